@@ -1,0 +1,87 @@
+"""What a calibration found, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from carom.replay.results import Clip, Estimate, Gap, Shape
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One parameter, with its 95 % interval.
+
+    Attributes:
+        given: Its value in the model as given; None where MuJoCo has no such setting.
+        identified: Whether the recordings pin it down.
+        remark: Such as "fixed", "at its bound" or "not seen in the recordings".
+    """
+
+    value: float
+    low: float
+    high: float
+    identified: bool
+    given: float | None
+    unit: str
+    remark: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One candidate of the contest.
+
+    Attributes:
+        name: Such as "as given", "engine" or "newton-coulomb".
+        summary: What it is, in a few words.
+        fitted: How many parameters it fitted.
+        score: Its cross-validated error, as a share of that of the model as given.
+        gap: Its cross-validated errors.
+        outcome: Such as "winner", "within noise of the best" or "worse".
+    """
+
+    name: str
+    summary: str
+    fitted: int
+    score: Estimate
+    gap: Gap
+    outcome: str
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A share, from 0 to 1, of the error of the model as given, and what removes it."""
+
+    cause: str
+    where: str
+    share: float
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Everything that the report shows.
+
+    Attributes:
+        model: The model file's name.
+        verdict: The result in one sentence.
+        winner: The name of the entry that became the twin.
+        held_out: How `before` and `after` were kept from the fit, in a sentence.
+        before: The held-out errors of the model as given.
+        after: The held-out errors of the twin.
+        clips: Held-out episodes to plot and replay.
+        simulated: Whether the recordings came from a stand-in.
+    """
+
+    model: str
+    recordings: tuple[str, ...]
+    verdict: str
+    winner: str
+    held_out: str
+    before: Gap
+    after: Gap
+    contest: tuple[Entry, ...]
+    parameters: Mapping[str, Fitted]
+    diagnosis: tuple[Cause, ...]
+    clips: tuple[Clip, ...]
+    shapes: tuple[Shape, ...]
+    notes: tuple[str, ...]
+    seed: int
+    simulated: bool = False

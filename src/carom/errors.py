@@ -1,0 +1,18 @@
+"""The errors that a user can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, row or name, then the cause and the remedy."""
+
+
+class DivergenceError(InputError):
+    """A simulation blew up."""
+
+
+def nearest(name: str, valid: Iterable[str], count: int = 3) -> str:
+    """The valid names most like `name`, quoted and joined for a message."""
+    matches = difflib.get_close_matches(name, list(valid), n=count, cutoff=0.0)
+    return ", ".join(map(repr, matches)) or "none"
