@@ -1,27 +1,20 @@
-"""A recording in memory: episodes of named SI columns."""
+"""A recording in memory: the episodes of one file."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
-from carom.arrays import Floats
+from carom.errors import InputError
+from carom.files import PathLike
+from carom.recording.csv_reader import read_csv
+from carom.recording.csv_writer import write_csv
+from carom.recording.episode import Episode
 
-
-@dataclass(frozen=True, eq=False)
-class Episode:
-    """One continuous run.
-
-    Attributes:
-        time: Seconds, shape (rows,), finite and never decreasing.
-        columns: Values by column name, each of shape (rows,), with NaN for an empty cell.
-        label: The value of the `episode` column, or "" where there is none.
-    """
-
-    time: Floats
-    columns: Mapping[str, Floats]
-    label: str = ""
+__all__ = ["Episode", "Recording"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Recording:
     """The episodes of one file.
 
@@ -34,3 +27,33 @@ class Recording:
     episodes: tuple[Episode, ...]
     name: str = "recording"
     notes: tuple[str, ...] = ()
+
+    def __init__(
+        self, episodes: Episode | Iterable[Episode], name: str = "recording", notes: Iterable[str] = ()
+    ) -> None:
+        episodes = tuple(episodes) if isinstance(episodes, Iterable) else (episodes,)
+        if not episodes:
+            raise InputError(f"{name}: has no episodes. Give at least one.")
+        for episode in episodes:
+            if not isinstance(episode, Episode):
+                raise InputError(
+                    f"{name}: expected episodes, but got {type(episode).__name__}. "
+                    "Make each with Episode(time, columns), or read a file with Recording.load(path)."
+                )
+        object.__setattr__(self, "episodes", episodes)
+        object.__setattr__(self, "name", str(name))
+        object.__setattr__(self, "notes", (notes,) if isinstance(notes, str) else tuple(notes))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Recording":
+        """Read a CSV file of the contract, or raise an `InputError` that says where it departs from it."""
+        name = os.fspath(path)
+        episodes, notes = read_csv(name)
+        return cls(episodes, name, notes)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a CSV file, whole or not at all, that loads to exactly these numbers.
+
+        Holes become empty cells. Of several episodes, those with no label are numbered.
+        """
+        write_csv(self.episodes, Path(path), overwrite=overwrite)
