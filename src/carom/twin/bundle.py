@@ -69,7 +69,9 @@ class Bundle:
 
     def spec(self, root: Element) -> mujoco.MjSpec:
         """Parse a tree that refers to files by their keys."""
-        return mujoco.MjSpec.from_string(self._text(root), include=self._texts, assets=dict(self.files))
+        # The parser, which reads sub-models and flexcomp files, sees only `include`.
+        include = self._texts | self.files
+        return mujoco.MjSpec.from_string(self._text(root), include=include, assets=dict(self.files))
 
     @contextmanager
     def blaming(self, path: Path) -> Iterator[None]:
