@@ -1,5 +1,7 @@
 """Reading the CSV contract: a table's rows become episodes."""
 
+import unicodedata
+
 import numpy as np
 
 from carom.arrays import Ints
@@ -26,7 +28,7 @@ def read_csv(name: str) -> tuple[tuple[Episode, ...], tuple[str, ...]]:
     order = np.argsort(table.episode, kind="stable")
     _check_labels(table, name)
     _check_time(table, order, name)
-    notes = table.notes + _clean_quaternions(table, name)
+    notes = table.notes + _alike_labels(table.labels) + _clean_quaternions(table, name)
 
     # Popping frees each column as its grouped copy is made.
     columns = {column: table.columns.pop(column)[order] for column in list(table.columns)}
@@ -46,6 +48,16 @@ def _check_labels(table: Table, name: str) -> None:
             f"{name}, line {line}, column 'episode': is empty, though other rows have a label. "
             "Label every row."
         )
+
+
+def _alike_labels(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """A note on the first two labels that may be one label typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+        if (other := seen.setdefault(plain, label)) != label:
+            return (f"Read {other!r} and {label!r} as two episodes. If they are one, spell them alike.",)
+    return ()
 
 
 def _check_time(table: Table, order: Ints, name: str) -> None:

@@ -77,7 +77,9 @@ def read_table(name: str) -> Table:
 
 def _check_cells(column: NumberColumn, name: str) -> None:
     if column.no_value:
-        remedy = "Give the time, or remove the row" if column.name == TIME else "Leave the cell empty instead"
+        remedy = "Leave the cell empty instead"
+        if column.name == TIME:
+            remedy = "Give the time, or remove the row if it holds units or no data"
         raise InputError(f"{name}, {column.no_value} is not a finite number. {remedy}.")
     if column.text:
         raise InputError(f"{name}, {column.text} is not a number. {_text_remedy(column.text)}")
