@@ -54,7 +54,7 @@ class Bundle:
             raise InputError(f"{path}: is empty. Export the asset again.")
         if path.suffix.lower() == ".stl":
             data = _binary_stl(data, path)
-        # MuJoCo's cache and its virtual files go by name, ignoring case, so the name must follow the contents.
+        # MuJoCo's cache and virtual files go by name, ignoring case, so the name must follow the contents.
         stem, suffix = (
             re.sub(r"[^a-z0-9_]+", "_", part.lower())[:60] for part in (path.stem, path.suffix[1:])
         )
@@ -166,7 +166,7 @@ def _inline(
     seen: set[Path],
     homes: dict[Element, Path],
 ) -> None:
-    """Replace the includes under `element`, and record in `homes` the folder in which each element was written."""
+    """Replace the includes under `element`, and record in `homes` the folder of each element's file."""
     children: list[Element] = []
     for child in element:
         if child.tag != "include":

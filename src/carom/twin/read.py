@@ -11,7 +11,9 @@ from carom.files import PathLike
 from carom.twin.bundle import Bundle
 from carom.twin.document import read_tree
 from carom.twin.naming import name_elements
+from carom.twin.scene import add_scene
 from carom.twin.source import Source, mujoco_warnings, to_xml
+from carom.twin.urdf import read_urdf
 
 _INERTIA_SETTINGS = ("boundmass", "boundinertia", "balanceinertia", "inertiafromgeom", "inertiagrouprange")
 
@@ -30,14 +32,21 @@ def read_model(path: PathLike, scene: PathLike | None = None, *, free: Collectio
     path, bundle = Path(path), Bundle()
     root = _read_root(path)
     with mujoco_warnings() as warned, bundle.blaming(path):
-        bundle.flatten(root, path)
-        spec = bundle.spec(root)
+        if root.tag == "robot":
+            robot = read_urdf(root, path, bundle, free)
+            spec, servos, freed = robot.spec, robot.servos, robot.freed
+        else:
+            bundle.flatten(root, path)
+            spec, servos, freed = bundle.spec(root), (), ()
+        # Compiling first applies fusestatic and discardvisual, and reports errors in the user's own names.
         spec.compile()
+        if scene is not None:
+            add_scene(spec, scene, bundle, freed)
         name_elements(spec)
         xml = _save(spec)
     notes = [*bundle.notes, *(f"MuJoCo warns: {bundle.explain(message)[1]}." for message in warned)]
     assets = {key: data for key, data in sorted(bundle.files.items()) if f'"{key}"' in xml}
-    return Source(xml, assets, path.name, (), tuple(dict.fromkeys(notes)))
+    return Source(xml, assets, path.name, servos, tuple(dict.fromkeys(notes)))
 
 
 def _read_root(path: Path) -> Element:
