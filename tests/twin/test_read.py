@@ -129,6 +129,26 @@ def test_attached_models_keep_their_own_files_and_settings(tmp_path, monkeypatch
     assert_portable(write(tmp_path / "model", files), tmp_path, monkeypatch, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    "setting", ['fitaabb="true"', 'alignfree="true"', 'alignfree="true" boundmass="9e3"']
+)
+def test_attached_models_keep_their_fits_and_alignment(tmp_path, monkeypatch, setting):
+    files = {
+        "main.xml": """<mujoco><asset><model name="part" file="part.xml"/></asset>
+            <worldbody><attach model="part" body="b" prefix="p"/></worldbody></mujoco>""",
+        "part.xml": f"""<mujoco><compiler {setting}/><asset><mesh file="a.obj"/></asset><worldbody>
+            <body name="b"><freejoint/><geom type="box" mesh="a"/></body></worldbody></mujoco>""",
+        "a.obj": tetrahedron(),
+    }
+    assert_portable(write(tmp_path / "model", files), tmp_path, monkeypatch, atol=1e-9)
+
+
+def test_a_total_mass_is_applied_once_and_for_all(tmp_path):
+    source = read_model(write(tmp_path, {"m.xml": f'<mujoco><compiler settotalmass="3"/>{BALL}</mujoco>'}))
+    assert "settotalmass" not in source.xml
+    assert source.spec().compile().body_mass[1] == pytest.approx(3)
+
+
 def test_a_file_changed_in_place_is_not_taken_from_the_cache(tmp_path):
     xml = """<mujoco><asset><mesh file="a.obj"/></asset>
         <worldbody><body><geom type="mesh" mesh="a"/></body></worldbody></mujoco>"""

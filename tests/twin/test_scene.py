@@ -46,6 +46,7 @@ def test_the_surface_ignores_the_models_defaults_and_meets_its_collision_bits(tm
     np.testing.assert_allclose(data.xpos[1:, 2], 0.1, atol=1e-3)
     assert model.geom("floor").friction[0] == 1
     assert "<inertial" not in source.xml
+    assert source.notes == ("Moved 'sunk' by +0.1 m in z, to rest on the scene.",)
 
 
 def test_a_fixed_base_does_not_fight_the_surface_but_the_hand_meets_it(tmp_path):

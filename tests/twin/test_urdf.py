@@ -221,6 +221,7 @@ def test_unusable_visuals_are_replaced_or_dropped(tmp_path):
         ([link("a", inertial("${mass}"))], "xacro"),
         ([link("a", inertial("nan"))], "no finite number"),
         ([], "no links"),
+        ([link("a"), link("a")], "two links are named 'a'"),
         ([link("a"), joint("j", "a", "absent")], "robot.urdf.*does not compile"),
         ([link("a"), link("b"), joint("j", "a", "b"), joint("k", "b", "a")], "robot.urdf"),
     ],
@@ -233,7 +234,8 @@ def test_bad_robots_are_explained(tmp_path, parts, message):
 
 def test_parser_warnings_become_notes(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    source, _ = read(tmp_path, link("a"), link("b"), joint("j", "a", "b").replace('"-2"', '"2"'))
+    twins = f'<visual name="x">{BOX}</visual><collision name="x">{BOX}</collision>'
+    source, _ = read(tmp_path, link("a", twins), link("b"), joint("j", "a", "b").replace('"-2"', '"2"'))
     assert any("limit ignored" in note for note in source.notes)
     assert capfd.readouterr() == ("", "")
     assert not (tmp_path / "MUJOCO_LOG.TXT").exists()

@@ -4,18 +4,15 @@ from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import mujoco
-
 from carom.errors import InputError
 from carom.files import PathLike
 from carom.twin.bundle import Bundle
+from carom.twin.compiler import unify_settings
 from carom.twin.document import read_tree
 from carom.twin.naming import name_elements
 from carom.twin.scene import add_scene
 from carom.twin.source import Source, mujoco_warnings, to_xml
 from carom.twin.urdf import read_urdf
-
-_INERTIA_SETTINGS = ("boundmass", "boundinertia", "balanceinertia", "inertiafromgeom", "inertiagrouprange")
 
 
 def read_model(path: PathLike, scene: PathLike | None = None, *, free: Collection[str] = ()) -> Source:
@@ -43,7 +40,11 @@ def read_model(path: PathLike, scene: PathLike | None = None, *, free: Collectio
         if scene is not None:
             add_scene(spec, scene, bundle, freed)
         name_elements(spec)
-        xml = _save(spec)
+        unify_settings(spec)
+        # Once written, the attribute is saved even when it is off, and makes every later load warn.
+        xml = to_xml(spec).replace(' settotalmass="-1"', "")
+    # A scene is attached without a prefix on purpose, after its names have been checked.
+    warned = [message for message in warned if "empty prefix" not in message]
     notes = [*bundle.notes, *(f"MuJoCo warns: {bundle.explain(message)[1]}." for message in warned)]
     assets = {key: data for key, data in sorted(bundle.files.items()) if f'"{key}"' in xml}
     return Source(xml, assets, path.name, servos, tuple(dict.fromkeys(notes)))
@@ -57,24 +58,3 @@ def _read_root(path: Path) -> Element:
             "Give the model's main file, in one of those formats."
         )
     return root
-
-
-def _save(spec: mujoco.MjSpec) -> str:
-    try:
-        return to_xml(spec)
-    except mujoco.FatalError:
-        pass
-    # One file has one compiler element, but attached models bring their own. Once every inertia is
-    # written out, the settings that infer them no longer matter and can be made equal.
-    model, neutral = spec.compile(), mujoco.MjSpec()
-    for body in spec.bodies[1:]:
-        compiled = model.body(body.name)
-        body.explicitinertial = True
-        body.fullinertia[0] = float("nan")
-        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-        body.mass, body.inertia = compiled.mass[0], compiled.inertia
-        body.ipos, body.iquat = compiled.ipos, compiled.iquat
-    for compiler in (spec.compiler, *(element.compiler for element in (*spec.bodies, *spec.geoms))):
-        for setting in (*_INERTIA_SETTINGS, "autolimits"):
-            setattr(compiler, setting, getattr(neutral.compiler, setting))
-    return to_xml(spec)

@@ -10,19 +10,15 @@ from carom.arrays import Bools, Floats
 from carom.errors import InputError
 from carom.files import PathLike
 from carom.twin.bundle import Bundle
+from carom.twin.compiler import INERTIA_SETTINGS
 from carom.twin.document import read_tree
 from carom.twin.naming import name_elements
-from carom.twin.source import mujoco_warnings
 
 _BUILT_IN = {
     "floor": '<geom name="floor" type="plane" size="0 0 0.05" rgba="0.8 0.8 0.8 1"/>',
     "table": '<geom name="table" type="box" size="1.5 1.5 0.05" pos="0 0 -0.05" rgba="0.76 0.64 0.48 1"/>'
     '<geom name="floor" type="plane" size="0 0 0.05" pos="0 0 -0.75" rgba="0.8 0.8 0.8 1"/>',
 }
-_COMPILER_SETTINGS = (
-    *("alignfree", "autolimits", "balanceinertia", "boundinertia", "boundmass"),
-    *("fitaabb", "inertiafromgeom", "inertiagrouprange"),
-)
 _NAMED_KINDS = (
     *("bodies", "geoms", "joints", "sites", "cameras", "lights", "frames", "actuators", "sensors", "tendons"),
     *("equalities", "pairs", "excludes", "meshes", "hfields", "skins", "textures", "materials", "flexes"),
@@ -49,12 +45,8 @@ def add_scene(spec: mujoco.MjSpec, scene: PathLike, bundle: Bundle, freed: Colle
     # The model is named first, so that a scene changes its names only by taking one.
     name_elements(spec, reserved=addition)
     own = {geom.name for geom in spec.geoms}
-    # Attaching keeps each side's defaults to itself. Its warning about an empty prefix concerns
-    # clashing names, which are ruled out above.
-    with mujoco_warnings():
-        policy, spec.compiler.conflict = spec.compiler.conflict, mujoco.mjtConflict.mjCONFLICT_WARNING
-        spec.attach(addition, prefix="", frame=spec.worldbody.add_frame())
-        spec.compiler.conflict = policy
+    # Attaching keeps each side's defaults to itself.
+    spec.attach(addition, prefix="", frame=spec.worldbody.add_frame())
     name_elements(spec)
     model = spec.compile()
     ours = np.array([model.geom(index).name in own for index in range(model.ngeom)], dtype=bool)
@@ -80,7 +72,7 @@ def _has_ground(model: mujoco.MjModel) -> bool:
 
 def _built_in(scene: str, spec: mujoco.MjSpec, model: mujoco.MjModel) -> mujoco.MjSpec:
     addition = mujoco.MjSpec.from_string(f"<mujoco><worldbody>{_BUILT_IN[scene]}</worldbody></mujoco>")
-    for setting in _COMPILER_SETTINGS:
+    for setting in INERTIA_SETTINGS:
         setattr(addition.compiler, setting, getattr(spec.compiler, setting))
     # Whatever collision bits the model uses, nothing solid may fall through.
     bits = int(np.bitwise_or.reduce(model.geom_contype | model.geom_conaffinity, initial=1))
@@ -103,10 +95,11 @@ def _from_file(path: Path, bundle: Bundle) -> mujoco.MjSpec:
             for attribute in ("class", "childclass"):
                 if element.get(attribute, "main") not in ("", "main"):
                     element.set(attribute, f"scene/{element.get(attribute)}")
+        if root.find("option") is not None:
+            root[:] = [section for section in root if section.tag != "option"]
+            bundle.notes.append(f"Ignored the <option> of {path.name}: the model's own applies.")
         addition = bundle.spec(root)
         addition.compile()
-    if root.find("option") is not None:
-        bundle.notes.append(f"Ignored the <option> of {path.name}: the model's own applies.")
     return addition
 
 

@@ -44,6 +44,7 @@ def read_urdf(root: Element, path: Path, bundle: Bundle, free: Collection[str]) 
     _declare_world(root, notes)
     for link in root.findall("link"):
         _repair_inertial(link, notes)
+    _drop_repeated_names(root)
     spec = bundle.spec(root)
     _tidy_geoms(spec)
     freed = _mount(spec, root, free, notes)
@@ -58,7 +59,9 @@ def read_urdf(root: Element, path: Path, bundle: Bundle, free: Collection[str]) 
         spec = bundle.spec(converted)
     _exclude_overlaps(spec, notes)
     mimics = {joint.get("name", "") for joint in root.findall("joint[mimic]")}
-    driven = mimics & {equality.name1 for equality in spec.equalities}
+    # MuJoCo splits a planar joint into three, for which no recording has commands.
+    driven = {joint.name for joint in spec.joints} - {joint.get("name") for joint in root.findall("joint")}
+    driven |= mimics & {equality.name1 for equality in spec.equalities}
     driven |= {actuator.target for actuator in spec.actuators} | {
         actuator.name for actuator in spec.actuators
     }
@@ -103,6 +106,9 @@ def _declare_world(root: Element, notes: list[str]) -> None:
     links = {link.get("name"): link for link in root.findall("link")}
     if not links:
         raise InputError(f"{where(root)}: the robot has no links. Give a URDF with at least one <link>.")
+    for link in root.findall("link"):
+        if links[link.get("name")] is not link:
+            raise InputError(f"{where(link)}: two links are named {link.get('name')!r}. Rename one.")
     if "world" in links:
         return
     parents = root.findall("joint/parent")
@@ -152,6 +158,16 @@ def _repair_inertial(link: Element, notes: list[str]) -> None:
         tensor = axes * moments @ axes.T
         notes.append(f"No rigid body has the inertia stated for {link.get('name')!r}; used a nearby one.")
     inertia.attrib.update({key: repr(float(value)) for key, value in zip(_INERTIA, tensor.flat, strict=True)})
+
+
+def _drop_repeated_names(root: Element) -> None:
+    """URDF lets shapes share a name. MuJoCo does not, and says so on the console, past any handler."""
+    seen = set()
+    for part in (*root.findall("link/collision[@name]"), *root.findall("link/visual[@name]")):
+        if part.attrib["name"] in seen:
+            del part.attrib["name"]
+        else:
+            seen.add(part.attrib["name"])
 
 
 def _collides(geom: mujoco.MjsGeom) -> bool:
