@@ -1,0 +1,163 @@
+"""Episodes made ready to replay: a start state, the commands, and what was seen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from carom.arrays import Bools, Floats, Ints
+from carom.errors import InputError
+from carom.recording import Episode, Recording
+from carom.replay import states
+from carom.replay.columns import ORIENTATION, POSITION, SPIN, VELOCITY, Layout, command_columns
+from carom.replay.rates import noise_level, start_rate
+from carom.twin import Schedule, rotations
+
+MAX_EPISODE_SECONDS = 6 * 3600
+_NOISE_ROWS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One open-loop run.
+
+    Attributes:
+        began: The recording's time at the start.
+        seen: The recorded rows at `schedule.times`, in the columns of a `Layout`.
+        doubt: Standard errors of the start state along each degree of freedom: position, then velocity.
+        estimated: The elements whose start velocity came from their positions.
+    """
+
+    recording: str
+    episode: str
+    began: float
+    qpos: Floats
+    qvel: Floats
+    schedule: Schedule
+    seen: Floats
+    doubt: Floats
+    estimated: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.recording}, episode {self.episode}" if self.episode else self.recording
+
+    def rows(self, rows: Ints) -> "Trial":
+        """The same run, compared at fewer rows."""
+        schedule = Schedule(self.schedule.times[rows], self.schedule.command_times, self.schedule.commands)
+        return Trial(**{**vars(self), "schedule": schedule, "seen": self.seen[rows]})
+
+
+def _schedule(layout: Layout, recording: Recording, episode: Episode) -> Schedule:
+    time = episode.time - episode.time[0]
+    if time[-1] > MAX_EPISODE_SECONDS:
+        raise InputError(
+            f"{recording.name}: an episode lasts {time[-1]:g} s, beyond the limit of {MAX_EPISODE_SECONDS} s. "
+            "Give times in seconds, or split it with an `episode` column."
+        )
+    commands = np.full((len(time), layout.model.nu), np.nan)
+    for name, place in command_columns(layout.model).items():
+        commands[:, place] = episode.columns.get(name, np.nan)
+    # Before its first command an actuator is given that command, so that a servo does not lunge to zero.
+    commands = np.nan_to_num(states.hold(states.hold(commands)[::-1])[::-1])
+    return Schedule(time, time, commands) if layout.model.nu else Schedule(time, time[:0], commands[:0])
+
+
+def from_first_row(layout: Layout, recording: Recording, episode: Episode) -> Trial:
+    """A trial that takes nothing from later rows but the commands."""
+    table = layout.table(episode)
+    qpos = states.configurations(layout, table[:1])[0]
+    qvel, doubt = states.velocity(layout, table[0], qpos), np.zeros(2 * layout.model.nv)
+    schedule = _schedule(layout, recording, episode)
+    return Trial(recording.name, episode.label, float(episode.time[0]), qpos, qvel, schedule, table, doubt)
+
+
+def _motions(layout: Layout, table: Floats) -> Iterator[tuple[str, Floats, Ints, Ints]]:
+    """(element, its positions, the columns of its velocity, the degrees of freedom that it alone moves)."""
+    model = layout.model
+    places = layout.of_bodies(np.arange(float(table.shape[1]))).astype(np.intp)
+    for joint in layout.joints:
+        dof = model.jnt_dofadr[[joint]]
+        yield model.joint(joint).name, table[:, model.jnt_qposadr[[joint]]], model.nq + dof, dof
+    for slot, body in enumerate(layout.bodies):
+        name, poses = model.body(body).name, layout.of_bodies(table)[:, slot]
+        dofs = model.body_dofadr[body] + np.arange(6 if model.body_dofnum[body] == 6 else 0)
+        axes = np.isfinite(poses[:, POSITION]).any(axis=0)
+        yield name, poses[:, POSITION][:, axes], places[slot, VELOCITY][axes], dofs[:3]
+        seen = np.isfinite(poses[:, ORIENTATION]).all(axis=1)
+        turned, orientations = np.full((len(table), 3), np.nan), poses[seen, ORIENTATION]
+        # Summing the small turns between rows gives an angle that does not wrap.
+        steps = rotations.difference(orientations, np.vstack([orientations[:1], orientations[:-1]]))
+        turned[seen] = np.cumsum(steps, axis=0)
+        yield name, turned, places[slot, SPIN], dofs[3:]
+
+
+def starting_at(layout: Layout, whole: Trial, first: int, end: int) -> Trial:
+    """The rows from `first` to `end` as a trial, with a missing start velocity estimated from them."""
+    schedule, model = whole.schedule, layout.model
+    time, table = schedule.times[first:end] - schedule.times[first], whole.seen[first:end]
+    start, doubt, estimated = table[0].copy(), np.zeros((2, model.nv)), []
+    for name, positions, columns, dofs in _motions(layout, table[:_NOISE_ROWS]):
+        seen = np.flatnonzero(np.isfinite(positions).all(axis=1))
+        if not positions.size or len(seen) < 2 or time[seen[-1]] == 0:
+            continue
+        noise = noise_level(time[seen], positions[seen])
+        rate, error = start_rate(time[seen], positions[seen], noise)
+        doubt[:, dofs] = [[noise], [error]]
+        missing = np.isnan(start[columns])
+        start[columns[missing]] = rate[missing]
+        estimated += [name] * bool(missing.any())
+    qpos = states.configurations(layout, table[:1])[0]
+    commands = slice(first, end) if model.nu else slice(0)
+    return Trial(
+        whole.recording,
+        whole.episode,
+        whole.began + float(schedule.times[first]),
+        qpos,
+        states.velocity(layout, start, qpos),
+        Schedule(time, time[: end - first if model.nu else 0], schedule.commands[commands]),
+        table,
+        doubt.ravel(),
+        tuple(dict.fromkeys(estimated)),
+    )
+
+
+def posed_rows(layout: Layout, table: Floats) -> Bools:
+    """The rows that hold every position that the table ever holds."""
+    poses = layout.of_bodies(table)[..., :7].reshape(len(table), -1)
+    seen = np.isfinite(np.hstack([layout.joint_positions(table), poses]))
+    return np.asarray(seen[:, seen.any(axis=0)].all(axis=1))
+
+
+def to_score(layout: Layout, recordings: Sequence[Recording]) -> tuple[list[Trial], list[str]]:
+    """A trial for each episode that has something to compare with, and notes on what was assumed."""
+    trials, late, idle = [], [], []
+    for recording in recordings:
+        before = len(trials)
+        for episode in recording.episodes:
+            whole = from_first_row(layout, recording, episode)
+            first = int(posed_rows(layout, whole.seen).argmax())
+            later = whole.schedule.times > whole.schedule.times[first]
+            if np.isfinite(whole.seen[later]).any():
+                trials.append(starting_at(layout, whole, first, len(whole.seen)))
+                late += [whole.name] * (first > 0)
+            else:
+                idle.append(whole.name)
+        if len(trials) == before:
+            raise InputError(
+                f"{recording.name}: nothing to compare with, as no pose, joint position or velocity follows the "
+                "first row in time. Record at least a second, later row of one, in a column such as "
+                "`<body>.x` or `<joint>.pos`."
+            )
+    notes = []
+    if estimated := [trial for trial in trials if trial.estimated]:
+        elements = ", ".join(dict.fromkeys(name for trial in estimated for name in trial.estimated))
+        notes.append(
+            f"The start velocity of {elements} was estimated from the first rows "
+            f"in {len(estimated)} of {len(trials)} episodes."
+        )
+    if late:
+        notes.append(f"{len(late)} episodes begin with a hole, and start at their first full row: {late[0]}.")
+    if idle:
+        notes.append(f"{len(idle)} episodes have nothing after their first row, and were left out: {idle[0]}.")
+    return trials, notes

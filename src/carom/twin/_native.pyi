@@ -1,0 +1,25 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def create(model_address: int, worlds: int, threads: int, persistent: bool, /) -> object: ...
+def state(batch: object, component: int, /) -> tuple[int, int, int]: ...
+def expand(batch: object, field: str, /) -> tuple[int, int, int]: ...
+def set_constants(batch: object, /) -> str | None: ...
+def reset(batch: object, worlds: NDArray[Any], /) -> str | None: ...
+def run(
+    batch: object,
+    laws: NDArray[Any],
+    pairs: NDArray[Any],
+    faces: NDArray[Any],
+    steps: NDArray[Any],
+    count: int,
+    spans: NDArray[Any] = ...,
+    times: NDArray[Any] = ...,
+    command_times: NDArray[Any] = ...,
+    commands: NDArray[Any] = ...,
+    bodies: NDArray[Any] = ...,
+    samples: NDArray[Any] = ...,
+    stop_at_rest: bool = ...,
+    /,
+) -> str | None: ...

@@ -1,0 +1,203 @@
+"""Many worlds of one twin, each with its own parameters, stepped on all cores."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from carom.arrays import Bools, Floats, Ints
+from carom.errors import DivergenceError, InputError
+from carom.twin import _native
+from carom.twin.faces import face_table
+from carom.twin.parameters import Parameter, lookup, write
+from carom.twin.quantities import LAW
+
+_STATE = mujoco.mjtState
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """What one world is to do, in seconds from its start.
+
+    Attributes:
+        times: When to sample the state, shape (samples,).
+        command_times: When each command begins to hold, shape (commands,).
+        commands: Shape (commands, nu).
+    """
+
+    times: Floats
+    command_times: Floats
+    commands: Floats
+
+
+class _Memory:
+    """Lends the batch's storage to NumPy, and keeps the batch alive while an array uses it."""
+
+    def __init__(self, owner: object, address: int, shape: tuple[int, int], stride: int, dtype: str) -> None:
+        self.owner = owner
+        size = np.dtype(dtype).itemsize
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "shape": shape,
+            "strides": (stride * size, size),
+            "typestr": np.dtype(dtype).str,
+        }
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Batch:
+    """Worlds of a twin, made by `Twin.batch`. Results do not depend on the number of threads.
+
+    The state arrays are live, with one row a world, in MuJoCo's conventions: write into them, as in
+    `batch.qvel[:, 2] = 1`.
+    """
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        values: Mapping[Parameter, ArrayLike],
+        worlds: int,
+        threads: int | None,
+        name: str,
+    ) -> None:
+        if worlds < 1 or (threads is not None and threads < 1):
+            raise InputError(f"Cannot run {worlds} worlds on {threads} threads. Give at least 1 of each.")
+        self._model, self._name, self._worlds = model, name, worlds
+        # These features keep their state outside MuJoCo's state vector.
+        persistent = model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP or model.nplugin or model.nflex
+        self._native = _native.create(model._address, worlds, threads or _cores(), bool(persistent))
+        self._state = {
+            component: self._view(*_native.state(self._native, int(getattr(_STATE, f"mjSTATE_{component}"))))
+            for component in ("TIME", "QPOS", "QVEL", "ACT", "CTRL")
+        }
+        laws = np.tile(list(LAW.values()), (model.npair, 1))
+        self._fields: dict[str, tuple[Any, Any]] = {"laws": (np.tile(laws, (worlds, 1, 1)), laws)}
+        self._pairs = np.zeros((worlds, model.npair, 3))
+        self._steps = np.zeros(worlds, dtype=np.int64)
+        spread = [geom for p in values if p.quantity == "face_spread" for geom in p.index]
+        self._faces = face_table(model, spread)
+        self._parameters = {parameter.name: parameter for parameter in values}
+        self._values: dict[Parameter, Floats] = {}
+        self.set_parameters({parameter.name: value for parameter, value in values.items()})
+
+    @property
+    def qpos(self) -> Floats:
+        return self._state["QPOS"]
+
+    @property
+    def qvel(self) -> Floats:
+        return self._state["QVEL"]
+
+    @property
+    def act(self) -> Floats:
+        return self._state["ACT"]
+
+    @property
+    def ctrl(self) -> Floats:
+        return self._state["CTRL"]
+
+    @property
+    def time(self) -> Floats:
+        return self._state["TIME"][:, 0]
+
+    @property
+    def impacts(self) -> Ints:
+        """How many impacts the laws have resolved in each world since its reset."""
+        return np.asarray(self._pairs[:, :, 2].sum(axis=1), dtype=np.intp)
+
+    @property
+    def diverged(self) -> Bools:
+        """The worlds that have blown up and need a reset."""
+        return self._steps < 0
+
+    def set_parameters(self, parameters: Mapping[str, ArrayLike]) -> None:
+        """Change parameters that the batch was made with, each to one value or to one a world."""
+        changes = {}
+        for name, value in parameters.items():
+            parameter = self._parameters.get(name)
+            if parameter is None and (found := lookup(self._model, name)):
+                parameter = self._parameters.get(found.name)
+            if parameter is None:
+                raise InputError(f"This batch cannot vary {name!r}. Name it in twin.batch(parameters=...).")
+            array = parameter.checked(value)
+            if array.shape not in ((), (self._worlds,)):
+                raise InputError(
+                    f"Parameter {name!r} has shape {array.shape}. Give one value, or {self._worlds}."
+                )
+            changes[parameter] = np.full(self._worlds, array)
+        self._values |= changes
+        # Starting from the model's values each time keeps scales from compounding.
+        for field, given in self._fields.values():
+            field[...] = given
+        write(self._field, self._model, self._values)
+        if error := _native.set_constants(self._native):
+            raise InputError(f"{self._name}: MuJoCo refuses these parameters: {error}")
+
+    def reset(self, worlds: ArrayLike | None = None) -> None:
+        """Return all worlds, or those given by index or mask, to the model's start state."""
+        chosen = np.unique(np.arange(self._worlds)[slice(None) if worlds is None else np.asarray(worlds)])
+        if chosen.size:
+            _native.reset(self._native, chosen.astype(np.intc))
+        self._pairs[chosen] = 0
+        self._steps[chosen] = 0
+
+    def step(self, count: int = 1) -> None:
+        """Advance every world by `count` steps. If some diverge, the others finish before the error."""
+        error = self._run(count)
+        if self._steps.min() < 0:
+            raise DivergenceError(
+                f"{self._name}: the simulation diverged in world {self.diverged.argmax()}"
+                f"{f' ({error})' if error else ''}. Lower option.timestep, or check the state, gains and masses."
+            )
+
+    def _roll_out(
+        self, schedules: Sequence[Schedule], bodies: Sequence[int], stop_at_rest: bool
+    ) -> tuple[Floats, int]:
+        """Run world i on schedule i modulo their number. Return the samples and the steps that it took.
+
+        The samples have shape (worlds / schedules, all the schedules' times, width), with the columns of
+        native/rollout.c, and are NaN from where a world diverged.
+        """
+        counts = np.array([[len(s.times), len(s.command_times)] for s in schedules])
+        firsts = np.cumsum(counts, axis=0) - counts
+        repeats, rows = self._worlds // len(schedules), counts[:, 0].sum()
+        spans = np.tile(np.c_[firsts[:, 0], counts[:, 0], firsts[:, 1], counts[:, 1], firsts[:, 0]], (repeats, 1))
+        spans[:, 4] += np.repeat(np.arange(repeats), len(schedules)) * rows
+        samples = np.full((repeats, rows, self._model.nq + self._model.nv + 13 * len(bodies)), np.nan)
+        self._run(
+            0,
+            np.ascontiguousarray(spans, dtype=np.int64),
+            np.concatenate([s.times for s in schedules], dtype=float),
+            np.concatenate([s.command_times for s in schedules], dtype=float),
+            np.concatenate([s.commands.ravel() for s in schedules], dtype=float),
+            np.array(bodies, dtype=np.int64),
+            samples,
+            stop_at_rest,
+        )
+        return samples, int(np.abs(self._steps).sum())
+
+    def _run(self, count: int, *rollout: Any) -> str | None:
+        laws = self._fields["laws"][0]
+        return _native.run(self._native, laws, self._pairs, self._faces, self._steps, count, *rollout)
+
+    def _view(self, address: int, size: int, stride: int, dtype: str = "f8") -> Any:
+        if not size:
+            return np.zeros((self._worlds, 0))
+        return np.asarray(_Memory(self._native, address, (self._worlds, size), stride, dtype))
+
+    def _field(self, name: str) -> Any:
+        if name not in self._fields:
+            option = name.startswith("opt.")
+            given = np.atleast_1d(getattr(self._model.opt, name[4:]) if option else getattr(self._model, name))
+            address, size, itemsize = _native.expand(self._native, name)
+            field = self._view(address, size, size, f"{given.dtype.kind}{itemsize}")
+            self._fields[name] = field.reshape(self._worlds, *given.shape), given
+        return self._fields[name][0]

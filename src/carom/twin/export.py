@@ -1,0 +1,39 @@
+"""A twin's plain values as an MJCF file that MuJoCo runs alone."""
+
+from collections.abc import Mapping
+
+import mujoco
+
+from carom.twin.parameters import Parameter, make_room, write_plain
+from carom.twin.source import Source, mujoco_warnings, to_xml
+
+
+def _pin_inertias(spec: mujoco.MjSpec, given: mujoco.MjModel) -> None:
+    """State every inertia, so that a geom's new size or pose cannot change it."""
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
+    spec.compiler.settotalmass = -1
+    for body in spec.bodies[1:]:
+        compiled = given.body(body.name)
+        body.explicitinertial = True
+        body.fullinertia[0] = float("nan")
+        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+        body.mass, body.inertia = compiled.mass[0], compiled.inertia
+        body.ipos, body.iquat = compiled.ipos, compiled.iquat
+
+
+def plain_mjcf(source: Source, given: mujoco.MjModel, values: Mapping[Parameter, float]) -> str:
+    """The source with these values written into it."""
+    if not values:
+        return source.xml
+    with mujoco_warnings():
+        spec = source.spec()
+        if spec.compiler.alignfree or any(joint.align == 1 for joint in spec.joints):
+            # Alignment moves frames at each compilation. MuJoCo's own output has it done once.
+            spec.compile()
+            source = Source(spec.to_xml(), source.assets, source.name)
+        spec = make_room(source, given, values)
+        _pin_inertias(spec, given)
+        model = spec.compile()
+        write_plain(model, values)
+        spec.copy_back(model)
+    return to_xml(spec)

@@ -1,0 +1,60 @@
+// Questions about one contact that every part of the step asks.
+#include <math.h>
+
+#include "carom.h"
+
+// The index of the model's <pair> that made this contact, or -1.
+int find_pair(const mjModel* m, const mjContact* contact) {
+  int a = contact->geom[0], b = contact->geom[1];
+  for (int pair = 0; pair < m->npair; pair++) {
+    int c = m->pair_geom1[pair], d = m->pair_geom2[pair];
+    if ((a == c && b == d) || (a == d && b == c)) return pair;
+  }
+  return -1;
+}
+
+// The motion of geom[1] relative to geom[0] at a point, in the world frame, for joint rates `rate`.
+void relative_motion(const World* w, const int geom[2], const mjtNum point[3], const mjtNum* rate,
+                     mjtNum linear[3], mjtNum angular[3]) {
+  const mjModel* m = &w->m;
+  mju_zero3(linear);
+  mju_zero3(angular);
+  for (int side = 0; side < 2; side++) {
+    int body = m->body_weldid[m->geom_bodyid[geom[side]]];
+    if (!m->body_dofnum[body]) continue;
+    mjtNum twist[6] = {0}, arm[3], swept[3];
+    for (int dof = m->body_dofadr[body] + m->body_dofnum[body] - 1; dof >= 0; dof = m->dof_parentid[dof]) {
+      for (int k = 0; k < 6; k++) twist[k] += w->d->cdof[6 * dof + k] * rate[dof];
+    }
+    mju_sub3(arm, point, w->d->subtree_com + 3 * m->body_rootid[body]);
+    mju_cross(swept, twist, arm);
+    mjtNum sign = side ? 1 : -1;
+    for (int k = 0; k < 3; k++) {
+      linear[k] += sign * (twist[3 + k] + swept[k]);
+      angular[k] += sign * twist[k];
+    }
+  }
+}
+
+// The relative velocity in the contact frame: normal (positive when parting), then two tangents.
+void contact_velocity(const World* w, const mjContact* contact, mjtNum velocity[3]) {
+  mjtNum linear[3], angular[3];
+  relative_motion(w, contact->geom, contact->pos, w->d->qvel, linear, angular);
+  mju_mulMatVec3(velocity, contact->frame, linear);
+  if (w->m.flg_surfacevel) mju_addTo(velocity + 1, contact->surfacevel, 2);
+}
+
+void mark_soft(World* w, int pair) { w->pairs[pair].soft_until = w->d->time + 0.1; }
+
+// The approach speed under which a contact is left to MuJoCo.
+mjtNum impact_threshold(const World* w, int pair, const mjtNum normal[3], mjtNum slip) {
+  // Bounces against gravity must end; sideways nothing repeats them, so slow ones can stay impacts.
+  mjtNum pull = fabs(mju_dot3(w->m.opt.gravity, normal));
+  mjtNum threshold = 0.02 + 0.08 * mjMIN(1, pull / GRAVITY);
+  if (w->d->time < w->pairs[pair].soft_until) {
+    // MuJoCo's soft contacts make a sliding body hop, and those landings are no impacts.
+    threshold += 2 * mjMAX(pull, 0.1 * GRAVITY) * w->m.opt.timestep;
+    if (w->laws[pair].face_spread <= 0) threshold += w->m.pair_friction[5 * pair] * slip;
+  }
+  return threshold;
+}

@@ -1,0 +1,184 @@
+// One impact: every touching contact, joint limit and equality, solved together.
+#include <math.h>
+#include <string.h>
+
+#include "carom.h"
+
+#define MAX_SWEEPS 300
+
+// A contact, or a limit or equality in the first of the three rows.
+typedef struct {
+  mjtNum* jacobian;  // (3, nv)
+  mjtNum* response;  // (3, nv): the change of qvel per unit impulse
+  mjtNum inverse_mass[9];
+  mjtNum before[3];
+  Rebound elastic, plastic;
+  bool bilateral;
+  mjtNum impulse[3];
+} Constraint;
+
+static void begin_constraint(World* w, Constraint* c) {
+  memset(c, 0, sizeof *c);
+  c->jacobian = mj_stackAllocNum(w->d, 6 * w->m.nv);
+  c->response = c->jacobian + 3 * w->m.nv;
+  mju_zero(c->jacobian, 3 * w->m.nv);
+}
+
+// False if no impulse can move it.
+static bool finish_constraint(World* w, Constraint* c) {
+  mj_solveM(&w->m, w->d, c->response, c->jacobian, 3);
+  mju_mulMatMatT(c->inverse_mass, c->jacobian, c->response, 3, w->m.nv, 3);
+  return c->inverse_mass[0] > 1e-12;
+}
+
+static bool add_contact(World* w, const mjContact* contact, mjtNum lead, Constraint* c) {
+  const mjModel* m = &w->m;
+  if (contact->geom[0] < 0 || contact->geom[1] < 0) return false;
+  mjtNum velocity[3];
+  contact_velocity(w, contact, velocity);
+  if (contact->dist - contact->includemargin > TOUCH_DISTANCE + lead * fabs(velocity[0])) return false;
+
+  begin_constraint(w, c);
+  mju_copy3(c->before, velocity);
+  mjtNum *first = c->response, *second = mj_stackAllocNum(w->d, 3 * m->nv);
+  mj_jac(m, w->d, first, NULL, contact->pos, m->geom_bodyid[contact->geom[0]]);
+  mj_jac(m, w->d, second, NULL, contact->pos, m->geom_bodyid[contact->geom[1]]);
+  mju_subFrom(second, first, 3 * m->nv);
+  mju_mulMatMat(c->jacobian, contact->frame, second, 3, 3, m->nv);
+  if (!finish_constraint(w, c)) return false;
+
+  // A contact that is not itself an impact only stops being pushed in: its own slow approach is MuJoCo's.
+  mjtNum friction = contact->dim > 1 ? contact->friction[0] : 0;
+  c->elastic = c->plastic = (Rebound){.target = {mjMIN(0, velocity[0])}, .friction = friction};
+  int pair = find_pair(m, contact);
+  if (pair < 0 || w->laws[pair].restitution < 0) return true;
+  if (-velocity[0] > impact_threshold(w, pair, contact->frame, hypot(velocity[1], velocity[2]))) {
+    c->elastic = classical_rebound(w->laws + pair, velocity, friction);
+    c->plastic = (Rebound){.friction = c->elastic.friction};
+    w->pairs[pair].rebounding = 2;
+  }
+  return true;
+}
+
+static bool is_rigid_row(const World* w, int row) {
+  int type = w->d->efc_type[row];
+  if (type == mjCNSTR_EQUALITY) return w->m.eq_type[w->d->efc_id[row]] <= mjEQ_TENDON;
+  return type == mjCNSTR_LIMIT_JOINT || type == mjCNSTR_LIMIT_TENDON;
+}
+
+static bool add_row(World* w, int row, mjtNum* zeros, Constraint* c) {
+  begin_constraint(w, c);
+  zeros[row] = 1;
+  mj_mulJacTVec(&w->m, w->d, c->jacobian, zeros);
+  zeros[row] = 0;
+  c->bilateral = w->d->efc_type[row] == mjCNSTR_EQUALITY;
+  c->before[0] = mju_dot(c->jacobian, w->d->qvel, w->m.nv);
+  c->elastic.target[0] = c->plastic.target[0] = c->bilateral ? c->before[0] : mjMIN(0, c->before[0]);
+  return finish_constraint(w, c);
+}
+
+// Write the change of qvel that meets every rebound, and return the work of the impulses on the
+// velocities before. The change of kinetic energy is that work plus half of change' M change.
+static mjtNum solve(Constraint* constraints, int count, int nv, bool elastic, mjtNum* change) {
+  mju_zero(change, nv);
+  for (int i = 0; i < count; i++) mju_zero3(constraints[i].impulse);
+  for (int sweep = 0; sweep < MAX_SWEEPS; sweep++) {
+    mjtNum largest = 0;
+    for (Constraint* c = constraints; c < constraints + count; c++) {
+      const Rebound* rebound = elastic ? &c->elastic : &c->plastic;
+      mjtNum velocity[3], old[3];
+      mju_mulMatVec(velocity, c->jacobian, change, 3, nv);
+      mju_addTo3(velocity, c->before);
+      mju_copy3(old, c->impulse);
+      if (c->bilateral) {
+        c->impulse[0] += (rebound->target[0] - velocity[0]) / c->inverse_mass[0];
+      } else {
+        coulomb_sweep(rebound, velocity, c->inverse_mass, c->impulse);
+      }
+      for (int k = 0; k < 3; k++) {
+        mju_addToScl(change, c->response + k * nv, c->impulse[k] - old[k], nv);
+        largest = fmax(largest, fabs(c->impulse[k] - old[k]) * c->inverse_mass[4 * k]);
+      }
+    }
+    if (largest < 1e-9) break;
+    // Friction that the joints cannot serve (a jam, or a slip tied to the approach) fights the normal
+    // impulse for ever. The last sweeps drop it, so that the contact still parts.
+    if (sweep == MAX_SWEEPS - 20) {
+      for (int i = 0; i < count; i++) {
+        Constraint* c = constraints + i;
+        mjtNum parting = c->before[0] + mju_dot(c->jacobian, change, nv);
+        Rebound* rebound = elastic ? &c->elastic : &c->plastic;
+        if (parting < rebound->target[0] - 1e-3 * fabs(c->before[0]) - 1e-4) rebound->friction = 0;
+      }
+    }
+  }
+  mjtNum work = 0;
+  for (int i = 0; i < count; i++) work += mju_dot3(constraints[i].impulse, constraints[i].before);
+  return work;
+}
+
+static mjtNum inertial_dot(World* w, const mjtNum* a, const mjtNum* b) {
+  mjtNum* momentum = mj_stackAllocNum(w->d, w->m.nv);
+  mj_mulM(&w->m, w->d, momentum, b);
+  return mju_dot(a, momentum, w->m.nv);
+}
+
+// Restitution with friction can add energy (Kane's paradox). A plastic impact never does, and any blend
+// of the two neither pulls nor penetrates, so go as far from plastic toward `change` as costs no energy.
+static void project(World* w, Constraint* constraints, int count, mjtNum work, mjtNum* change) {
+  int nv = w->m.nv;
+  if (work + 0.5 * inertial_dot(w, change, change) <= 1e-9 * fabs(work)) return;
+  mjtNum* plastic = mj_stackAllocNum(w->d, nv);
+  mjtNum plastic_work = solve(constraints, count, nv, false, plastic);
+  mju_subFrom(change, plastic, nv);
+  mjtNum a = 0.5 * inertial_dot(w, change, change);
+  mjtNum b = work - plastic_work + inertial_dot(w, change, plastic);
+  mjtNum c = mjMIN(0, plastic_work + 0.5 * inertial_dot(w, plastic, plastic));
+  mjtNum share = a > 0 ? mju_clip((sqrt(b * b - 4 * a * c) - b) / (2 * a), 0, 1) : 0;
+  mju_addScl(change, plastic, change, share, nv);
+}
+
+// Find all that touches, or will within `lead` seconds.
+static void collide_closely(World* w, mjtNum lead) {
+  mjModel near = w->m;
+  mjtNum fastest = 0;
+  for (int dof = 0; dof < near.nv; dof++) fastest = fmax(fastest, fabs(w->d->qvel[dof]) * near.dof_length[dof]);
+  near.pair_gap = mj_stackAllocNum(w->d, near.npair);
+  for (int pair = 0; pair < near.npair; pair++) {
+    near.pair_gap[pair] = w->m.pair_gap[pair] + TOUCH_DISTANCE + 4 * lead * fastest;
+  }
+  // At the default tolerance the normal between two curved surfaces is off by 0.3 degrees.
+  near.opt.ccd_tolerance = mjMIN(near.opt.ccd_tolerance, 1e-9);
+  mj_collision(&near, w->d);
+}
+
+// Change qvel by the impact that is now due, or due within `lead` seconds.
+void resolve_impact(World* w, mjtNum lead) {
+  const mjModel* m = &w->m;
+  mjData* d = w->d;
+  mj_markStack(d);
+  mj_fwdKinematics(m, d);
+  mj_makeM(m, d);
+  mj_factorM(m, d);
+  collide_closely(w, lead);
+  mj_makeConstraint(m, d);
+
+  size_t room = d->ncon + d->ne + d->nl + 1;
+  Constraint* constraints = mj_stackAllocByte(d, room * sizeof *constraints, _Alignof(Constraint));
+  mjtNum* zeros = mj_stackAllocNum(d, d->nefc + 1);
+  mju_zero(zeros, d->nefc);
+  int count = 0;
+  for (int row = 0; row < d->nefc; row++) {
+    if (is_rigid_row(w, row)) count += add_row(w, row, zeros, constraints + count);
+  }
+  for (int i = 0; i < d->ncon; i++) count += add_contact(w, d->contact + i, lead, constraints + count);
+  for (PairState* pair = w->pairs; pair < w->pairs + m->npair; pair++) {
+    pair->impacts += pair->rebounding == 2;
+    pair->rebounding = pair->rebounding > 0;
+  }
+
+  mjtNum* change = mj_stackAllocNum(d, m->nv);
+  project(w, constraints, count, solve(constraints, count, m->nv, true, change), change);
+  mju_addTo(d->qvel, change, m->nv);
+  mj_freeStack(d);
+}

@@ -1,0 +1,176 @@
+// The Python face of the step. Its one caller is batch.py; _native.pyi gives the signatures.
+#include <Python.h>
+#include <mujoco/mjbatch.h>
+
+#include "carom.h"
+
+#define CAPSULE "carom.batch"
+
+// What every world of one call shares.
+typedef struct {
+  const Law* laws;
+  PairState* pairs;
+  const Face* faces;
+  int nface;
+  int64_t* steps;  // per world: the steps taken, or minus that if it diverged
+  int count;
+  Rollout rollout;       // the tables of all episodes
+  const int64_t* spans;  // per world: first time, times, first command, commands, first sample
+} Job;
+
+static void run_world(const mjModel* m, mjData* d, int index, void* argument) {
+  const Job* job = argument;
+  World w = {.m = *m, .d = d, .faces = job->faces, .nface = job->nface};
+  w.laws = job->laws + (size_t)index * m->npair;
+  w.pairs = job->pairs + (size_t)index * m->npair;
+  open_world(&w);
+  if (job->spans) {
+    const int64_t* span = job->spans + 5 * (size_t)index;
+    Rollout own = job->rollout;
+    own.times += span[0];
+    own.ntime = span[1];
+    own.command_times += span[2];
+    own.commands += span[2] * m->nu;
+    own.ncommand = span[3];
+    own.samples += span[4] * sample_width(m, own.nbody);
+    roll_out(&w, &own);
+  } else {
+    for (int i = 0; i < job->count && !diverged(&w); i++) step(&w);
+  }
+  job->steps[index] = diverged(&w) ? -1 - w.steps : w.steps;
+  close_world(&w);
+}
+
+static void destroy(PyObject* capsule) { mjb_deleteBatch(PyCapsule_GetPointer(capsule, CAPSULE)); }
+
+static int to_batch(PyObject* capsule, void* out) {
+  return (*(mjBatch**)out = PyCapsule_GetPointer(capsule, CAPSULE)) != NULL;
+}
+
+// MuJoCo's message for the first world that raised an error, or None.
+static PyObject* first_error(mjBatch* batch, int failed) {
+  for (int i = 0; failed && i < mjb_nsim(batch); i++) {
+    if (mjb_status(batch)[i]) return PyUnicode_FromString(mjb_error(batch, i));
+  }
+  Py_RETURN_NONE;
+}
+
+static PyObject* create(PyObject* self, PyObject* args) {
+  unsigned long long address;
+  int worlds, threads, persistent;
+  if (!PyArg_ParseTuple(args, "Kiip", &address, &worlds, &threads, &persistent)) return NULL;
+  char error[1000] = "";
+  mjBatchConfig config = {.nthread = threads, .persistent = persistent};
+  mjBatch* batch = mjb_makeBatch((const mjModel*)(uintptr_t)address, worlds, &config, error, sizeof error);
+  if (!batch) return PyErr_Format(PyExc_RuntimeError, "%s", error);
+  return PyCapsule_New(batch, CAPSULE, destroy);
+}
+
+static PyObject* state(PyObject* self, PyObject* args) {
+  mjBatch* batch;
+  int component, size;
+  if (!PyArg_ParseTuple(args, "O&i", to_batch, &batch, &component)) return NULL;
+  mjtNum* first = mjb_stateComponent(batch, component, &size);
+  return Py_BuildValue("Kii", (unsigned long long)(uintptr_t)first, size, mjb_nstate(batch));
+}
+
+static PyObject* expand(PyObject* self, PyObject* args) {
+  mjBatch* batch;
+  const char* name;
+  int size, itemsize;
+  if (!PyArg_ParseTuple(args, "O&s", to_batch, &batch, &name)) return NULL;
+  void* first = mjb_expand(batch, name, &size, &itemsize);
+  if (!first) return PyErr_Format(PyExc_KeyError, "%s", name);
+  return Py_BuildValue("Kii", (unsigned long long)(uintptr_t)first, size, itemsize);
+}
+
+static PyObject* set_constants(PyObject* self, PyObject* capsule) {
+  mjBatch* batch;
+  int failed;
+  if (!to_batch(capsule, &batch)) return NULL;
+  Py_BEGIN_ALLOW_THREADS
+  failed = mjb_setConst(batch, NULL, 0);
+  Py_END_ALLOW_THREADS
+  return first_error(batch, failed);
+}
+
+static PyObject* reset(PyObject* self, PyObject* args) {
+  mjBatch* batch;
+  Py_buffer ids;
+  if (!PyArg_ParseTuple(args, "O&y*", to_batch, &batch, &ids)) return NULL;
+  int failed = mjb_reset(batch, ids.buf, ids.len / sizeof(int), NULL, mjSTAGE_NONE);
+  PyBuffer_Release(&ids);
+  return first_error(batch, failed);
+}
+
+static bool spans_fit(const Job* job, const mjModel* m, int worlds, const Py_buffer* tables) {
+  int64_t width = sample_width(m, job->rollout.nbody), number = sizeof(mjtNum);
+  if (tables[0].len != 5 * worlds * (int64_t)sizeof(int64_t)) return false;
+  if (tables[3].len != tables[2].len * m->nu) return false;
+  for (const int64_t* span = job->spans; span < job->spans + 5 * worlds; span += 5) {
+    if (span[0] < 0 || span[1] < 0 || span[2] < 0 || span[3] < 0 || span[4] < 0) return false;
+    if ((span[0] + span[1]) * number > tables[1].len || (span[2] + span[3]) * number > tables[2].len) return false;
+    if ((span[4] + span[1]) * width * number > tables[5].len) return false;
+  }
+  for (int64_t i = 0; i < job->rollout.nbody; i++) {
+    if (job->rollout.bodies[i] < 0 || job->rollout.bodies[i] >= m->nbody) return false;
+  }
+  return true;
+}
+
+static PyObject* run(PyObject* self, PyObject* args) {
+  mjBatch* batch;
+  Py_buffer b[10] = {0};
+  Job job = {0};
+  int stop_at_rest = 0;
+  if (!PyArg_ParseTuple(args, "O&y*w*y*w*i|y*y*y*y*y*w*p", to_batch, &batch, b, b + 1, b + 2, b + 3, &job.count,
+                        b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, &stop_at_rest)) {
+    return NULL;
+  }
+  job.laws = b[0].buf;
+  job.pairs = b[1].buf;
+  job.faces = b[2].buf;
+  job.nface = b[2].len / sizeof(Face);
+  job.steps = b[3].buf;
+  job.spans = b[4].buf;
+  job.rollout = (Rollout){.times = b[5].buf, .command_times = b[6].buf, .commands = b[7].buf,
+                          .bodies = b[8].buf, .nbody = b[8].len / sizeof(int64_t),
+                          .samples = b[9].buf, .stop_at_rest = stop_at_rest};
+
+  const mjModel* m = mjb_model(batch);
+  size_t worlds = mjb_nsim(batch), pairs = worlds * m->npair;
+  bool fits = (size_t)b[0].len == pairs * sizeof(Law) && (size_t)b[1].len == pairs * sizeof(PairState) &&
+              b[2].len % sizeof(Face) == 0 && (size_t)b[3].len == worlds * sizeof(int64_t) &&
+              (!job.spans || spans_fit(&job, m, worlds, b + 4));
+  int failed = 0;
+  if (fits) {
+    Py_BEGIN_ALLOW_THREADS
+    failed = mjb_apply(batch, NULL, 0, run_world, &job, 1);
+    Py_END_ALLOW_THREADS
+    for (size_t i = 0; failed && i < worlds; i++) {
+      if (mjb_status(batch)[i]) job.steps[i] = -1;
+    }
+  }
+  for (int i = 0; i < 10; i++) PyBuffer_Release(b + i);
+  return fits ? first_error(batch, failed) : PyErr_Format(PyExc_ValueError, "an array does not fit the batch");
+}
+
+static PyMethodDef methods[] = {
+    {"create", create, METH_VARARGS, NULL},
+    {"state", state, METH_VARARGS, NULL},
+    {"expand", expand, METH_VARARGS, NULL},
+    {"set_constants", set_constants, METH_O, NULL},
+    {"reset", reset, METH_VARARGS, NULL},
+    {"run", run, METH_VARARGS, NULL},
+    {NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", "The batched hybrid step.", -1, methods};
+
+PyMODINIT_FUNC PyInit__native(void) {
+  if (mj_version() != mjVERSION_HEADER) {
+    return PyErr_Format(PyExc_ImportError, "carom was built for another MuJoCo than %s. Reinstall carom.",
+                        mj_versionString());
+  }
+  return PyModule_Create(&definition);
+}

@@ -1,0 +1,118 @@
+// A whole episode: held commands in, states at the recording's own times out.
+#include <math.h>
+
+#include "carom.h"
+
+// A sample is qpos, qvel, then for each body its position, quaternion, linear and angular velocity.
+int64_t sample_width(const mjModel* m, int64_t nbody) { return m->nq + m->nv + 13 * nbody; }
+
+// Set ctrl to the held commands' mean over the coming step, so that a change between two steps
+// is neither early nor late. `row` is the command in force at the start of the step.
+static void hold_commands(World* w, const Rollout* r, mjtNum start, int64_t* row) {
+  int nu = w->m.nu;
+  if (!nu || !r->ncommand) return;
+  mjtNum length = w->m.opt.timestep, tolerance = 1e-6 * length;
+  while (*row + 1 < r->ncommand && r->command_times[*row + 1] <= start + tolerance) ++*row;
+  mju_copy(w->d->ctrl, r->commands + *row * nu, nu);
+  for (int64_t next = *row + 1; next < r->ncommand; next++) {
+    mjtNum left = start + length - r->command_times[next];
+    if (left <= tolerance) break;
+    mju_addToScl(w->d->ctrl, r->commands + next * nu, left / length, nu);
+    mju_addToScl(w->d->ctrl, r->commands + (next - 1) * nu, -left / length, nu);
+  }
+}
+
+static bool is_free(const mjModel* m, int body) {
+  return m->body_jntnum[body] == 1 && m->jnt_type[m->body_jntadr[body]] == mjJNT_FREE;
+}
+
+// Complete a sample whose qpos and qvel are written.
+static void sample_bodies(World* w, const Rollout* r, mjtNum* sample) {
+  const mjModel* m = &w->m;
+  mjData* d = w->d;
+  mjtNum *qpos = sample, *qvel = sample + m->nq, *out = qvel + m->nv;
+  bool posed = false;
+  for (int64_t i = 0; i < r->nbody; i++, out += 13) {
+    int body = r->bodies[i];
+    if (is_free(m, body)) {
+      mju_copy(out, qpos + m->jnt_qposadr[m->body_jntadr[body]], 7);
+      mju_copy3(out + 7, qvel + m->body_dofadr[body]);
+      mju_rotVecQuat(out + 10, qvel + m->body_dofadr[body] + 3, out + 3);
+      continue;
+    }
+    if (!posed) {
+      mjtNum *own_qpos = d->qpos, *own_qvel = d->qvel;
+      d->qpos = qpos;
+      d->qvel = qvel;
+      mj_kinematics(m, d);
+      mj_comPos(m, d);
+      mj_comVel(m, d);
+      d->qpos = own_qpos;
+      d->qvel = own_qvel;
+      posed = true;
+    }
+    mjtNum twist[6];
+    mj_objectVelocity(m, d, mjOBJ_XBODY, body, twist, 0);
+    mju_copy3(out, d->xpos + 3 * body);
+    mju_copy4(out + 3, d->xquat + 4 * body);
+    mju_copy3(out + 7, twist + 3);
+    mju_copy3(out + 10, twist);
+  }
+}
+
+// The state at `share` of the way through the last advance, along the integrator's own path.
+static void interpolate(const World* w, mjtNum dt, mjtNum share, mjtNum* sample) {
+  const mjModel* m = &w->m;
+  const mjData* d = w->d;
+  mjtNum *qpos = sample, *qvel = sample + m->nq;
+  if (share > 1 - 1e-6) {
+    mju_copy(qpos, d->qpos, m->nq);
+    mju_copy(qvel, d->qvel, m->nv);
+    return;
+  }
+  mjtNum weight = w->hybrid || m->opt.integrator == mjINT_RK4 ? share / 2 : 1;
+  for (int i = 0; i < m->nv; i++) qvel[i] = w->qvel_before[i] + weight * (d->qvel[i] - w->qvel_before[i]);
+  mju_copy(qpos, w->qpos_before, m->nq);
+  mj_integratePos(m, qpos, qvel, share * dt);
+  for (int i = 0; i < m->nv; i++) qvel[i] = w->qvel_before[i] + share * (d->qvel[i] - w->qvel_before[i]);
+}
+
+static bool is_still(const World* w) {
+  for (int dof = 0; dof < w->m.nv; dof++) {
+    mjtNum length = w->m.dof_length[dof];
+    if (fabs(w->d->qvel[dof]) * length > 3e-4) return false;
+    // A body that is just starting to topple is slow too, but it gains speed.
+    if (w->d->qvel[dof] * w->d->qacc[dof] * length * length > 1e-9) return false;
+  }
+  return true;
+}
+
+// The caller fills the samples with NaN; those after a divergence stay so.
+void roll_out(World* w, const Rollout* r) {
+  const mjModel* m = &w->m;
+  int64_t width = sample_width(m, r->nbody), next = 0, command = 0;
+  for (; next < r->ntime && r->times[next] <= 0; next++) {
+    interpolate(w, 0, 1, r->samples + next * width);
+    sample_bodies(w, r, r->samples + next * width);
+  }
+  mjtNum timestep = m->opt.timestep, still = 0;
+  for (int64_t count = 0; next < r->ntime; count++) {
+    mjtNum now = count * timestep, remaining = timestep;
+    hold_commands(w, r, now, &command);
+    for (int attempt = 0; remaining > 0; attempt++) {
+      mjtNum dt = advance(w, remaining, attempt);
+      if (diverged(w)) return;
+      for (; next < r->ntime && r->times[next] <= now + dt + 1e-6 * timestep; next++) {
+        interpolate(w, dt, (r->times[next] - now) / dt, r->samples + next * width);
+        sample_bodies(w, r, r->samples + next * width);
+      }
+      now += dt;
+      remaining -= dt;
+    }
+    still = r->stop_at_rest && !m->nu && is_still(w) ? still + timestep : 0;
+    for (; still > 0.02 && next < r->ntime; next++) {
+      interpolate(w, 0, 1, r->samples + next * width);
+      sample_bodies(w, r, r->samples + next * width);
+    }
+  }
+}

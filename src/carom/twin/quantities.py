@@ -1,0 +1,289 @@
+"""Every quantity that a parameter can name: its unit, its physical range, and where it lives in a model.
+
+docs/parameters.md describes them for users.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from typing import Any, Literal
+
+import mujoco
+import numpy as np
+
+from carom.arrays import Floats
+from carom.twin import rotations
+from carom.twin.pairs import contact_settings
+
+Kind = Literal["body", "geom", "joint", "actuator", "pair", "option"]
+# A model field by name, with a leading axis of worlds. "laws" is carom's own table, one row a pair.
+Fields = Callable[[str], Any]
+Read = Callable[[mujoco.MjModel, Any], float]
+Write = Callable[[Fields, mujoco.MjModel, int, Floats], None]
+
+# The columns of the laws table, as in `Law` of native/carom.h, with their values for plain MuJoCo.
+LAW = {
+    "restitution": -1.0,
+    "restitution_exponent": 0.0,
+    "tangential_restitution": 0.0,
+    "impact_friction_ratio": 1.0,
+    "face_spread": 0.0,
+}
+_TINY = 1e-12
+_GEOM = mujoco.mjtGeom
+_PRIMITIVES = (
+    _GEOM.mjGEOM_SPHERE,
+    _GEOM.mjGEOM_CAPSULE,
+    _GEOM.mjGEOM_ELLIPSOID,
+    _GEOM.mjGEOM_CYLINDER,
+    _GEOM.mjGEOM_BOX,
+)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """`read` gives its value in the model as given; `write` sets one value for each world."""
+
+    kind: Kind
+    unit: str
+    low: float
+    high: float
+    read: Read
+    write: Write
+    applies: Callable[[mujoco.MjModel, Any], bool] = lambda model, index: True
+
+
+def is_free(model: mujoco.MjModel, body: int) -> bool:
+    joint = model.body_jntadr[body]
+    return bool(model.body_jntnum[body] == 1 and model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_FREE)
+
+
+def is_fixed(model: mujoco.MjModel, body: int) -> bool:
+    return not model.body_dofnum[model.body_weldid[body]]
+
+
+def _constant(value: float) -> Read:
+    return lambda model, index: value
+
+
+def _stored(field: str, column: Any = ...) -> tuple[Read, Write]:
+    def write(fields: Fields, model: mujoco.MjModel, index: int, value: Floats) -> None:
+        fields(field)[:, index, column].T[...] = value
+
+    return lambda model, index: float(getattr(model, field)[index, column]), write
+
+
+def _has_mass(model: mujoco.MjModel, body: int) -> bool:
+    return bool(model.body_mass[body] > 0 and not is_fixed(model, body))
+
+
+def _is_loose(model: mujoco.MjModel, body: int) -> bool:
+    return is_free(model, body) and body not in model.body_parentid
+
+
+def _write_mass(fields: Fields, model: mujoco.MjModel, body: int, value: Floats) -> None:
+    fields("body_inertia")[:, body] *= (value / model.body_mass[body])[:, None]
+    fields("body_mass")[:, body] = value
+
+
+def _write_inertia_scale(fields: Fields, model: mujoco.MjModel, body: int, value: Floats) -> None:
+    fields("body_inertia")[:, body] *= value[:, None]
+
+
+def _stretch(axis: int) -> Write:
+    # Stretching the mass, not scaling one moment, keeps the triangle inequality.
+    def write(fields: Fields, model: mujoco.MjModel, body: int, value: Floats) -> None:
+        inertia = fields("body_inertia")[:, body]
+        second_moment = inertia.sum(axis=1) / 2 - inertia[:, axis]
+        inertia += np.outer(second_moment * (value**2 - 1), np.arange(3) != axis)
+
+    return write
+
+
+def _contents(fields: Fields, model: mujoco.MjModel, body: int) -> list[tuple[Floats, Floats]]:
+    geoms = slice(model.body_geomadr[body], model.body_geomadr[body] + model.body_geomnum[body])
+    return [
+        (fields("geom_pos")[:, geoms], fields("geom_quat")[:, geoms]),
+        (fields("body_ipos")[:, body : body + 1], fields("body_iquat")[:, body : body + 1]),
+    ]
+
+
+def _shift(axis: int) -> Write:
+    def write(fields: Fields, model: mujoco.MjModel, body: int, value: Floats) -> None:
+        for position, _ in _contents(fields, model, body):
+            position[..., axis] += value[:, None]
+
+    return write
+
+
+def _about(axis: int, angle: Floats) -> Floats:
+    return rotations.from_vector(np.outer(angle, np.eye(3)[axis]))
+
+
+def _turn(axis: int) -> Write:
+    def write(fields: Fields, model: mujoco.MjModel, body: int, value: Floats) -> None:
+        turn = _about(axis, value)[:, None]
+        for position, orientation in _contents(fields, model, body):
+            position[...] = rotations.rotate(turn, position)
+            orientation[...] = rotations.multiply(turn, orientation)
+
+    return write
+
+
+def _write_scale(fields: Fields, model: mujoco.MjModel, geom: int, value: Floats) -> None:
+    fields("geom_size")[:, geom] *= value[:, None]
+
+
+def _is_fixed_geom(model: mujoco.MjModel, geom: int) -> bool:
+    return is_fixed(model, model.geom_bodyid[geom])
+
+
+def _write_offset(fields: Fields, model: mujoco.MjModel, geom: int, value: Floats) -> None:
+    fields("geom_pos")[:, geom] += np.outer(value, rotations.rotate(model.geom_quat[geom], np.eye(3)[2]))
+
+
+def _tilt(axis: int) -> Write:
+    def write(fields: Fields, model: mujoco.MjModel, geom: int, value: Floats) -> None:
+        orientation = fields("geom_quat")[:, geom]
+        orientation[...] = rotations.multiply(orientation, _about(axis, value))
+
+    return write
+
+
+def _per_dof(field: str) -> tuple[Read, Write]:
+    def write(fields: Fields, model: mujoco.MjModel, joint: int, value: Floats) -> None:
+        fields(field)[:, model.dof_jntid == joint] = value[:, None]
+
+    return lambda model, joint: float(getattr(model, field)[model.jnt_dofadr[joint]]), write
+
+
+def _is_joint(model: mujoco.MjModel, joint: int) -> bool:
+    return bool(model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_FREE)
+
+
+def _has_gain(model: mujoco.MjModel, actuator: int) -> bool:
+    return bool(model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED)
+
+
+def _is_servo(model: mujoco.MjModel, actuator: int) -> bool:
+    affine = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
+    gain, bias = model.actuator_gainprm[actuator], model.actuator_biasprm[actuator]
+    return bool(_has_gain(model, actuator) and affine and gain[0] == -bias[1] != 0)
+
+
+def _is_motor(model: mujoco.MjModel, actuator: int) -> bool:
+    return _has_gain(model, actuator) and not _is_servo(model, actuator)
+
+
+def _write_kp(fields: Fields, model: mujoco.MjModel, actuator: int, value: Floats) -> None:
+    fields("actuator_gainprm")[:, actuator, 0] = value
+    fields("actuator_biasprm")[:, actuator, 1] = -value
+
+
+def _write_kv(fields: Fields, model: mujoco.MjModel, actuator: int, value: Floats) -> None:
+    fields("actuator_biasprm")[:, actuator, 2] = -value
+
+
+def _setting(name: str, column: int = 0) -> Read:
+    return lambda model, pair: float(np.ravel(contact_settings(model, pair)[name])[column])
+
+
+def _standard_solref(solref: Floats) -> Floats:
+    """(time constant, damping ratio) of a solref that may be given as (-stiffness, -damping)."""
+    stiffness, damping = np.maximum(np.abs(np.moveaxis(solref, -1, 0)), 1e-6)
+    converted = np.stack([2 / damping, damping / (2 * np.sqrt(stiffness))], axis=-1)
+    return np.where(solref[..., :1] > 0, solref, converted)
+
+
+def _solref(column: int) -> tuple[Read, Write]:
+    def write(fields: Fields, model: mujoco.MjModel, pair: int, value: Floats) -> None:
+        solref = fields("pair_solref")[:, pair]
+        solref[...] = _standard_solref(solref)
+        solref[:, column] = value
+
+    def read(model: mujoco.MjModel, pair: Any) -> float:
+        return float(_standard_solref(np.array(contact_settings(model, pair)["solref"]))[column])
+
+    return read, write
+
+
+def _read_friction_timeconst(model: mujoco.MjModel, pair: Any) -> float:
+    settings = contact_settings(model, pair)
+    solref = settings["solreffriction"] if any(settings["solreffriction"]) else settings["solref"]
+    return float(_standard_solref(np.array(solref))[0])
+
+
+def _write_friction_timeconst(fields: Fields, model: mujoco.MjModel, pair: int, value: Floats) -> None:
+    fields("pair_solreffriction")[:, pair] = np.stack([value, np.ones_like(value)], axis=1)
+
+
+def _write_margin(fields: Fields, model: mujoco.MjModel, pair: int, value: Floats) -> None:
+    fields("pair_margin")[:, pair] = value
+    fields("pair_gap")[:, pair] = np.maximum(model.pair_gap[pair], -value)  # MuJoCo needs a sum >= 0
+
+
+def _law(name: str, low: float, high: float) -> Quantity:
+    write = _stored("laws", list(LAW).index(name))[1]
+    return Quantity("pair", "", low, high, _constant(max(LAW[name], 0.0)), write)
+
+
+def _pair(unit: str, low: float, high: float, name: str, column: Any) -> Quantity:
+    first = column.start if isinstance(column, slice) else column
+    return Quantity("pair", unit, low, high, _setting(name, first), _stored(f"pair_{name}", column)[1])
+
+
+def _option(name: str, unit: str, low: float, high: float, column: int = 0) -> Quantity:
+    def write(fields: Fields, model: mujoco.MjModel, index: int, value: Floats) -> None:
+        field = fields(f"opt.{name}")
+        field[:, column] = np.round(value) if field.dtype.kind == "i" else value
+
+    def read(model: mujoco.MjModel, index: Any) -> float:
+        return float(np.ravel(getattr(model.opt, name))[column])
+
+    return Quantity("option", unit, low, high, read, write)
+
+
+def _axes(prefix: str, make: Callable[[int], Quantity], letters: str = "xyz") -> dict[str, Quantity]:
+    return {f"{prefix}_{letter}": make(axis) for axis, letter in enumerate(letters)}
+
+
+_ZERO, _ONE = _constant(0.0), _constant(1.0)
+
+# Values are written in this order, whatever order they were given in.
+QUANTITIES: dict[str, Quantity] = {
+    "mass": Quantity("body", "kg", _TINY, inf, _stored("body_mass")[0], _write_mass, _has_mass),
+    "inertia_scale": Quantity("body", "", _TINY, inf, _ONE, _write_inertia_scale, _has_mass),
+    **_axes("stretch", lambda i: Quantity("body", "", _TINY, inf, _ONE, _stretch(i), _has_mass)),
+    **_axes("com", lambda i: Quantity("body", "m", -inf, inf, *_stored("body_ipos", i), _has_mass)),
+    **_axes("turn", lambda i: Quantity("body", "rad", -np.pi, np.pi, _ZERO, _turn(i), _is_loose)),
+    **_axes("shift", lambda i: Quantity("body", "m", -inf, inf, _ZERO, _shift(i), _is_loose)),
+    "scale": Quantity("geom", "", _TINY, inf, _ONE, _write_scale, lambda m, g: int(m.geom_type[g]) in _PRIMITIVES),
+    "offset": Quantity("geom", "m", -inf, inf, _ZERO, _write_offset, _is_fixed_geom),
+    **_axes("tilt", lambda i: Quantity("geom", "rad", -1.5, 1.5, _ZERO, _tilt(i), _is_fixed_geom), "xy"),
+    "damping": Quantity("joint", "N m s/rad", 0, inf, *_per_dof("dof_damping"), _is_joint),
+    "frictionloss": Quantity("joint", "N m", 0, inf, *_per_dof("dof_frictionloss"), _is_joint),
+    "armature": Quantity("joint", "kg m²", 0, inf, *_per_dof("dof_armature"), _is_joint),
+    "stiffness": Quantity("joint", "N m/rad", 0, inf, *_stored("jnt_stiffness"), _is_joint),
+    "kp": Quantity("actuator", "N m/rad", 0, inf, _stored("actuator_gainprm", 0)[0], _write_kp, _is_servo),
+    "kv": Quantity(
+        "actuator", "N m s/rad", 0, inf, lambda m, a: 0.0 - m.actuator_biasprm[a, 2], _write_kv, _is_servo
+    ),
+    "gain": Quantity("actuator", "", -inf, inf, *_stored("actuator_gainprm", 0), _is_motor),
+    "friction": _pair("", 0, inf, "friction", slice(0, 2)),
+    "margin": Quantity("pair", "m", -inf, inf, _setting("margin"), _write_margin),
+    "timeconst": Quantity("pair", "s", _TINY, inf, *_solref(0)),
+    "dampratio": Quantity("pair", "", _TINY, inf, *_solref(1)),
+    "friction_timeconst": Quantity("pair", "s", _TINY, inf, _read_friction_timeconst, _write_friction_timeconst),
+    "solimp_min": _pair("", 0, 1, "solimp", 0),
+    "solimp_max": _pair("", 0, 1, "solimp", 1),
+    "solimp_width": _pair("m", _TINY, inf, "solimp", 2),
+    "restitution": _law("restitution", 0, 1),
+    "restitution_exponent": _law("restitution_exponent", -1, 2),
+    "tangential_restitution": _law("tangential_restitution", -1, 1),
+    "impact_friction_ratio": _law("impact_friction_ratio", 0, inf),
+    "face_spread": _law("face_spread", 0, 3),
+    "timestep": _option("timestep", "s", 1e-6, 1),
+    "impratio": _option("impratio", "", _TINY, inf),
+    "elliptic": _option("cone", "", 0, 1),
+    **_axes("gravity", lambda i: _option("gravity", "m/s²", -inf, inf, i)),
+}

@@ -1,0 +1,149 @@
+"""The twin: a model, values for its parameters, and the impact laws that they switch on."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import mujoco
+from numpy.typing import ArrayLike
+
+from carom.errors import InputError
+from carom.files import PathLike
+from carom.twin.batch import Batch
+from carom.twin.export import plain_mjcf
+from carom.twin.folder import Contents, read_folder, write_folder
+from carom.twin.parameters import Parameter, make_room, resolve, write_plain
+from carom.twin.quantities import LAW
+from carom.twin.read import read_model
+from carom.twin.source import Source, mujoco_warnings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Twin:
+    """A simulator. Get one from `Twin.load` or `carom.calibrate`; it never changes.
+
+    With no parameters set it is MuJoCo on the model as given.
+    """
+
+    _source: Source
+    _given: mujoco.MjModel
+    _values: Mapping[Parameter, float] = field(default_factory=dict)
+    # The values of the best plain MuJoCo model, which differ where impact laws do part of the work.
+    _plain: Mapping[Parameter, float] = field(default_factory=dict)
+    _calibration: Mapping[str, Any] | None = None
+    _report: str | None = None
+
+    @classmethod
+    def load(cls, path: PathLike, *, scene: PathLike | None = None) -> "Twin":
+        """Open a twin folder, an MJCF or a URDF. `scene` adds "floor", "table" or an MJCF to a model."""
+        return open_twin(path, scene)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a self-contained folder, whole or not at all."""
+        contents = Contents(self._source, self.parameters, _named(self._plain), self._calibration, self._report)
+        write_folder(Path(path), contents, self.to_mjcf(), overwrite=overwrite)
+
+    @property
+    def name(self) -> str:
+        """The file that the model came from."""
+        return self._source.name
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The values that were fitted or set. All others are the model's own; see `value`."""
+        return _named(self._values)
+
+    @property
+    def calibration(self) -> Mapping[str, Any] | None:
+        """What `carom calibrate --json` printed, or None if the values did not come from a calibration."""
+        return self._calibration
+
+    @cached_property
+    def model(self) -> mujoco.MjModel:
+        """A MuJoCo model with this twin's values, for names, sizes and kinematics. It has no impact laws."""
+        model = self._compile(self._values)
+        write_plain(model, self._values)
+        return model
+
+    def value(self, name: str) -> float:
+        """The value of any parameter, set or not."""
+        parameter = resolve(self._given, name)
+        return self._values.get(parameter, parameter.given)
+
+    def with_parameters(self, parameters: Mapping[str, float]) -> "Twin":
+        """A twin with these values. A pair's `restitution` gives it an impact law."""
+        changes = _resolve_all(self._given, parameters)
+        plain = {parameter: value for parameter, value in changes.items() if parameter.quantity not in LAW}
+        _check_laws({**self._values, **changes})
+        return Twin(self._source, self._given, {**self._values, **changes}, {**self._plain, **plain})
+
+    def batch(
+        self, worlds: int = 1, parameters: Mapping[str, ArrayLike] | None = None, *, threads: int | None = None
+    ) -> Batch:
+        """Worlds to step together. Each of `parameters` is one value, or one for each world."""
+        varied = {resolve(self._given, name): value for name, value in (parameters or {}).items()}
+        values: dict[Parameter, ArrayLike] = {**self._values, **varied}
+        _check_laws(values)
+        return Batch(self._compile(values), values, worlds, threads, self.name)
+
+    def to_mjcf(self) -> str:
+        """The best plain MJCF, which needs no carom. It finds its assets in a saved twin's folder."""
+        return plain_mjcf(self._source, self._given, self._plain)
+
+    def __repr__(self) -> str:
+        return f"<Twin of {self.name} with {len(self._values)} parameters set>"
+
+    def _compile(self, parameters: Collection[Parameter]) -> mujoco.MjModel:
+        with mujoco_warnings():
+            return make_room(self._source, self._given, parameters).compile()
+
+    def _without_laws(self) -> "Twin":
+        return replace(self, _values=self._plain, _calibration=None, _report=None)
+
+
+def open_twin(twin: Twin | PathLike, scene: PathLike | None = None, free: Collection[str] = ()) -> Twin:
+    """The twin itself, or that of a path. `free` names bodies seen to move, for a URDF's root."""
+    if not isinstance(twin, Twin) and not Path(twin).is_dir():
+        return _assemble(Contents(read_model(twin, scene, free=free), {}, {}, None, None))
+    if scene is not None:
+        raise InputError(f"{twin}: a twin already has its scene. Leave out --scene, or give the model file.")
+    if isinstance(twin, Twin):
+        return twin
+    contents = read_folder(Path(twin))
+    try:
+        return _assemble(contents)
+    except ValueError as error:
+        raise InputError(f"{twin}: the twin is damaged. {error} Restore it or calibrate again.") from error
+
+
+def _assemble(contents: Contents) -> Twin:
+    with mujoco_warnings():
+        given = contents.source.spec().compile()
+    values, plain = _resolve_all(given, contents.parameters), _resolve_all(given, contents.plain_parameters)
+    return Twin(contents.source, given, values, plain, contents.calibration, contents.report)
+
+
+def _resolve_all(model: mujoco.MjModel, parameters: Mapping[str, float]) -> dict[Parameter, float]:
+    values = {}
+    for name, value in parameters.items():
+        parameter = resolve(model, name)
+        if (checked := parameter.checked(value)).shape:
+            raise InputError(f"Parameter {name!r} takes one number. For one a world, use twin.batch().")
+        values[parameter] = float(checked)
+    return values
+
+
+def _check_laws(parameters: Collection[Parameter]) -> None:
+    with_law = {parameter.index for parameter in parameters if parameter.quantity == "restitution"}
+    for parameter in parameters:
+        if parameter.quantity in LAW and parameter.quantity != "face_spread" and parameter.index not in with_law:
+            raise InputError(
+                f"Parameter {parameter.name!r} has no effect without an impact law. "
+                f"Set '{parameter.element}.restitution' too."
+            )
+
+
+def _named(values: Mapping[Parameter, float]) -> dict[str, float]:
+    return dict(sorted((parameter.name, value) for parameter, value in values.items()))
