@@ -1,0 +1,48 @@
+"""Effort, counted in simulated steps so that a result does not depend on the machine or its load."""
+
+import time
+from collections.abc import Callable
+
+import mujoco
+
+Progress = Callable[[str, float], None]
+
+DEFAULT_SECONDS = 70.0
+# A stated budget is a promise, so the plan leaves room for a slower machine and for the report.
+_PLANNED_SHARE = 0.7
+_CORES = 2
+
+
+def step_seconds(model: mujoco.MjModel, contacts: int) -> float:
+    """A rough cost of one step on one laptop core, with this many kinds of contact."""
+    return float(1e-6 * (1.0 + 0.35 * model.nv + 0.01 * model.nv**2 + 2.5 * contacts))
+
+
+class Budget:
+    """Seconds of planned work on two cores. With a stated budget, the clock can also end it."""
+
+    def __init__(self, seconds: float | None, progress: Progress | None) -> None:
+        self.total = DEFAULT_SECONDS if seconds is None else _PLANNED_SHARE * seconds
+        self.spent = 0.0
+        self.cut_short = False
+        self._deadline = None if seconds is None else time.monotonic() + 0.9 * seconds
+        self._progress = progress
+        self._stage = ""
+
+    def begin(self, stage: str) -> None:
+        self._stage = stage
+        self.spend(0.0)
+
+    def spend(self, core_seconds: float) -> None:
+        self.spent += core_seconds / _CORES
+        if self._progress:
+            self._progress(self._stage, min(self.spent / self.total, 0.99))
+
+    def in_time(self) -> bool:
+        self.cut_short |= self._deadline is not None and time.monotonic() > self._deadline
+        return not self.cut_short
+
+    def allow(self, seconds: float) -> Callable[[], bool]:
+        """A test that holds until this much more is spent."""
+        end = self.spent + seconds
+        return lambda: self.spent < end and self.in_time()

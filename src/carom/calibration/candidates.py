@@ -1,0 +1,124 @@
+"""The candidates of the contest: for each, its settings and what it may fit."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import mujoco
+
+from carom.calibration.survey import Meeting
+from carom.calibration.variables import Role, Variable, variable
+from carom.calibration.wishes import Wishes
+from carom.twin import Twin
+from carom.twin.pairs import pair_name
+from carom.twin.parameters import lookup
+from carom.twin.quantities import LAW, is_fixed, is_free
+
+AS_GIVEN, ENGINE, NEWTON, VISCOELASTIC = "as given", "engine", "newton-coulomb", "viscoelastic"
+SUMMARIES = {
+    AS_GIVEN: "the model unchanged",
+    ENGINE: "plain MuJoCo, identified",
+    NEWTON: "impacts with constant restitution and Coulomb friction",
+    VISCOELASTIC: "impacts with speed-dependent and tangential restitution",
+}
+SOFTNESS = ("timeconst", "dampratio", "friction_timeconst", "solimp_min", "solimp_max", "solimp_width")
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`settings` are values that it holds and does not fit."""
+
+    name: str
+    settings: Mapping[str, float]
+    variables: tuple[Variable, ...]
+
+
+def _each(twin: Twin, elements: Iterable[str], quantities: Iterable[str], role: Role) -> Iterator[Variable]:
+    """A variable for each quantity that the elements have, shared among them."""
+    elements = list(elements)
+    for quantity in quantities:
+        parameters = [p for element in elements if (p := lookup(twin._given, f"{element}.{quantity}"))]
+        if parameters:
+            yield variable(twin, parameters, role)
+
+
+def _axes(*families: str) -> list[str]:
+    return [f"{family}_{axis}" for family in families for axis in "xyz"]
+
+
+def _pair_names(twin: Twin, meeting: Meeting) -> list[str]:
+    return [pair_name(twin.model, pair) for pair in meeting.pairs]
+
+
+def _bodies_and_joints(twin: Twin, touching: bool) -> Iterator[Variable]:
+    model = twin.model
+    for body in range(1, model.nbody):
+        name, loose = [model.body(body).name], is_free(model, body)
+        # A link's mass is hard to tell from its neighbours' and its motor's, so it needs evidence.
+        yield from _each(twin, name, ["mass", "inertia_scale"], "refined" if loose else "offered")
+        yield from _each(twin, name, _axes("com", *["stretch"] * loose, *["shift", "turn"] * touching), "offered")
+    for joint in range(model.njnt):
+        name = [model.joint(joint).name]
+        yield from _each(twin, name, ["damping", "frictionloss"], "searched")
+        yield from _each(twin, name, ["armature"], "refined")
+        yield from _each(twin, name, ["stiffness"] * bool(model.jnt_stiffness[joint]), "searched")
+    for actuator in range(model.nactuator):
+        yield from _each(twin, [model.actuator(actuator).name], ["kp", "kv", "gain"], "searched")
+    if any(is_free(model, body) for body in range(model.nbody)):
+        yield from _each(twin, ["option"], _axes("gravity"), "offered")
+
+
+def _geometry(twin: Twin, meetings: Sequence[Meeting]) -> Iterator[Variable]:
+    """Where surfaces are: a plane's height and tilt, a lone primitive's size, or else a pair's margin."""
+    model = twin.model
+    for geom in sorted({geom for meeting in meetings for pair in meeting.pairs for geom in pair}):
+        name, body = [model.geom(geom).name], model.geom_bodyid[geom]
+        if is_fixed(model, body):
+            plane = model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_PLANE
+            struck = any(m.strikes and geom in pair for m in meetings for pair in m.pairs)
+            yield from _each(twin, name, ["offset"] * bool(plane), "refined" if struck else "offered")
+            yield from _each(twin, name, ["tilt_x", "tilt_y"], "offered")
+        elif is_free(model, body) and model.body_geomnum[body] == 1:
+            yield from _each(twin, name, ["scale"], "refined")
+    for meeting in meetings:
+        if not any(model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_PLANE for geom in meeting.pairs[0]):
+            yield from _each(twin, _pair_names(twin, meeting), ["margin"], "refined")
+
+
+def _contacts(twin: Twin, name: str, meeting: Meeting) -> Iterator[Variable]:
+    pairs = _pair_names(twin, meeting)
+    yield from _each(twin, pairs, ["friction"], "searched")
+    if name == ENGINE:
+        yield from _each(twin, pairs, SOFTNESS, "searched")
+        return
+    if meeting.strikes:
+        yield from _each(twin, pairs, ["restitution"], "searched")
+        yield from _each(twin, pairs, ["impact_friction_ratio"] * meeting.stays, "refined")
+    if meeting.strikes and name == VISCOELASTIC:
+        yield from _each(twin, pairs, ["restitution_exponent", "tangential_restitution"], "searched")
+    yield from _each(twin, pairs, ["face_spread"] * meeting.stays, "refined")
+
+
+def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes) -> Candidate:
+    """The candidate of that name, for a twin without laws and the contacts that were seen."""
+    laws = name != ENGINE
+    variables = [*_bodies_and_joints(twin, bool(meetings)), *_geometry(twin, meetings)]
+    variables += [found for meeting in meetings for found in _contacts(twin, name, meeting)]
+    settings = {}
+    if meetings and laws:
+        settings = {f"{pair}.face_spread": 1.0 for m in meetings if m.stays for pair in _pair_names(twin, m)}
+        settings["option.elliptic"] = 1.0
+    elif meetings:
+        variables += _each(twin, ["option"], ["impratio"], "searched")
+    kept = {parameter.name for parameter in wishes.fixed}
+    settings = {key: value for key, value in settings.items() if key not in kept} | wishes.values(twin, laws=laws)
+    variables = wishes.apply(twin, variables, laws=laws)
+
+    # The parts of a law need its restitution, which the user may have fixed as given: absent.
+    named = [*settings, *(key for found in variables for key in found.names)]
+
+    def has_law(key: str) -> bool:
+        pair, _, quantity = key.rpartition(".")
+        return quantity not in LAW or quantity == "face_spread" or f"{pair}.restitution" in named
+
+    usable = tuple(found for found in variables if all(map(has_law, found.names)))
+    return Candidate(name, {key: value for key, value in settings.items() if has_law(key)}, usable)

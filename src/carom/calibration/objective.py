@@ -1,0 +1,105 @@
+"""Joins variables, units and a twin into a problem for the searches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from carom.arrays import Floats
+from carom.calibration.budget import Budget
+from carom.calibration.units import Unit
+from carom.calibration.variables import Variable, values_of
+from carom.optimize import Problem
+from carom.replay.columns import Layout
+from carom.replay.misfit import Misfit
+from carom.replay.player import Player
+from carom.replay.trials import Trial
+from carom.twin import Twin
+
+# Errors along one run are so correlated that it counts as only a few observations against the prior.
+_OBSERVATIONS_PER_UNIT, _FEWEST_OBSERVATIONS = 8, 40
+_FLOOR = 1e-6
+_WHOLE_SHARE = 0.3
+_ROWS = 32
+_MOST_NUMBERS = 8_000_000
+_WORLD_SECONDS, _NUMBER_SECONDS, _CALL_SECONDS = 2e-5, 2e-8, 4e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """What all fits of one calibration share."""
+
+    twin: Twin
+    layout: Layout
+    budget: Budget
+    step_seconds: float
+    threads: int | None
+
+    def problem(
+        self,
+        settings: Mapping[str, float],
+        variables: Sequence[Variable],
+        units: Sequence[Unit],
+        *,
+        share: float = 1.0,
+        starts: bool = False,
+    ) -> Problem:
+        """The fit of the variables to the first `share` of each run; with `starts`, of its start state too."""
+        trials = [trial for unit in units for trial in (unit.whole, *unit.windows)]
+        groups = np.repeat(np.arange(len(units)), [1 + len(unit.windows) for unit in units])
+        weights = np.concatenate([_weights(unit) for unit in units]) / len(units)
+        misfit = Misfit(self.layout, trials, _ROWS, share)
+        player = Player(self.twin, self.layout, self.threads, stop_at_rest=True)
+        doubtful = np.flatnonzero(np.any([trial.doubt for trial in trials], axis=0) & starts)
+        numbers = sum(trial.seen.size for trial in misfit.trials)
+
+        def some(x: Floats, local: Floats) -> Floats:
+            values = {name: np.full(len(x), value) for name, value in settings.items()} | values_of(variables, x)
+            moved = _move_starts(self.layout.model, trials, doubtful, local) if local.any() else None
+            before = player.steps
+            samples = player.play(misfit.trials, values, moved)
+            overhead = len(x) * (len(trials) * _WORLD_SECONDS + numbers * _NUMBER_SECONDS) + _CALL_SECONDS
+            self.budget.spend((player.steps - before) * self.step_seconds + overhead)
+            residuals = misfit.residuals(samples)
+            return np.broadcast_to(residuals, (len(x), residuals.shape[1]))
+
+        def residuals(x: Floats, local: Floats) -> Floats:
+            size = max(1, _MOST_NUMBERS // numbers)
+            return np.vstack([some(x[i : i + size], local[i : i + size]) for i in range(0, len(x), size)])
+
+        return Problem(
+            residuals,
+            np.array([v.z(v.low) for v in variables]),
+            np.array([v.z(v.high) for v in variables]),
+            misfit.term_starts,
+            misfit.term_weights() * weights[misfit.term_trials],
+            misfit.term_trials,
+            groups,
+            max(_OBSERVATIONS_PER_UNIT * len(units), _FEWEST_OBSERVATIONS),
+            _FLOOR,
+            len(doubtful),
+        )
+
+    def errors(self, values: Mapping[str, float], units: Sequence[Unit]) -> Floats:
+        """The misfit of each unit, in metres."""
+        problem = self.problem(values, [], units)
+        blocks = problem.block_errors(problem.residuals(np.zeros((1, 0)), problem.no_locals(1)))[0]
+        return np.asarray(np.bincount(problem.block_groups, blocks) * len(units) + _FLOOR, dtype=float)
+
+
+def _weights(unit: Unit) -> list[float]:
+    if not unit.windows:
+        return [1.0]
+    return [_WHOLE_SHARE, *[(1 - _WHOLE_SHARE) / len(unit.windows)] * len(unit.windows)]
+
+
+def _move_starts(model: mujoco.MjModel, trials: Sequence[Trial], doubtful: np.ndarray, local: Floats) -> Floats:
+    """Start states of shape (sets, trials, nq + nv), each moved by `local` standard errors."""
+    shifts = np.zeros((*local.shape[:2], 2 * model.nv))
+    shifts[..., doubtful] = local * np.array([trial.doubt[doubtful] for trial in trials])
+    starts = np.tile([np.r_[trial.qpos, trial.qvel] for trial in trials], (len(local), 1, 1))
+    starts[..., model.nq :] += shifts[..., model.nv :]
+    for index in zip(*np.nonzero(shifts[..., : model.nv].any(axis=-1)), strict=True):
+        mujoco.mj_integratePos(model, starts[index][: model.nq], shifts[index][: model.nv], 1.0)
+    return starts
