@@ -1,0 +1,1 @@
+"""The public verbs: each joins a computation to its files and its report."""

@@ -1,0 +1,1 @@
+"""Chooses the parameters and laws that close the gap, and says how sure that is."""

@@ -19,15 +19,22 @@ def step_seconds(model: mujoco.MjModel, contacts: int) -> float:
 
 
 class Budget:
-    """Seconds of planned work on two cores. With a stated budget, the clock can also end it."""
+    """Seconds of planned work on two cores."""
 
-    def __init__(self, seconds: float | None, progress: Progress | None) -> None:
-        self.total = DEFAULT_SECONDS if seconds is None else _PLANNED_SHARE * seconds
+    def __init__(self, seconds: float = DEFAULT_SECONDS, progress: Progress | None = None) -> None:
+        self.total = seconds
         self.spent = 0.0
         self.cut_short = False
-        self._deadline = None if seconds is None else time.monotonic() + 0.9 * seconds
+        self._deadline: float | None = None
         self._progress = progress
         self._stage = ""
+
+    @classmethod
+    def timed(cls, seconds: float, progress: Progress | None) -> "Budget":
+        """A budget that the clock also ends, from now."""
+        budget = cls(_PLANNED_SHARE * seconds, progress)
+        budget._deadline = time.monotonic() + 0.85 * seconds
+        return budget
 
     def begin(self, stage: str) -> None:
         self._stage = stage
@@ -37,6 +44,10 @@ class Budget:
         self.spent += core_seconds / _CORES
         if self._progress:
             self._progress(self._stage, min(self.spent / self.total, 0.99))
+
+    def until(self, share: float) -> float:
+        """The seconds left until this share of the whole is spent."""
+        return max(share * self.total - self.spent, 0.0)
 
     def in_time(self) -> bool:
         self.cut_short |= self._deadline is not None and time.monotonic() > self._deadline

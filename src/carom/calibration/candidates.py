@@ -13,10 +13,12 @@ from carom.twin.pairs import pair_name
 from carom.twin.parameters import lookup
 from carom.twin.quantities import LAW, is_fixed, is_free
 
-AS_GIVEN, ENGINE, NEWTON, VISCOELASTIC = "as given", "engine", "newton-coulomb", "viscoelastic"
+AS_GIVEN, ENGINE, FACES = "as given", "engine", "face friction"
+NEWTON, VISCOELASTIC = "newton-coulomb", "viscoelastic"
 SUMMARIES = {
     AS_GIVEN: "the model unchanged",
     ENGINE: "plain MuJoCo, identified",
+    FACES: "sliding with friction spread over the face",
     NEWTON: "impacts with constant restitution and Coulomb friction",
     VISCOELASTIC: "impacts with speed-dependent and tangential restitution",
 }
@@ -25,11 +27,12 @@ SOFTNESS = ("timeconst", "dampratio", "friction_timeconst", "solimp_min", "solim
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`settings` are values that it holds and does not fit."""
+    """`settings` are the values that it has before any fit. `held` names those that the user fixed."""
 
     name: str
     settings: Mapping[str, float]
     variables: tuple[Variable, ...]
+    held: frozenset[str] = frozenset()
 
 
 def _each(twin: Twin, elements: Iterable[str], quantities: Iterable[str], role: Role) -> Iterator[Variable]:
@@ -55,7 +58,9 @@ def _bodies_and_joints(twin: Twin, touching: bool) -> Iterator[Variable]:
         name, loose = [model.body(body).name], is_free(model, body)
         # A link's mass is hard to tell from its neighbours' and its motor's, so it needs evidence.
         yield from _each(twin, name, ["mass", "inertia_scale"], "refined" if loose else "offered")
-        yield from _each(twin, name, _axes("com", *["stretch"] * loose, *["shift", "turn"] * touching), "offered")
+        yield from _each(
+            twin, name, _axes("com", *["stretch"] * loose, *["shift", "turn"] * touching), "offered"
+        )
     for joint in range(model.njnt):
         name = [model.joint(joint).name]
         yield from _each(twin, name, ["damping", "frictionloss"], "searched")
@@ -99,8 +104,9 @@ def _contacts(twin: Twin, name: str, meeting: Meeting) -> Iterator[Variable]:
 
 
 def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes) -> Candidate:
-    """The candidate of that name, for a twin without laws and the contacts that were seen."""
+    """The candidate of that name, for the contacts that were seen. It starts from the twin's values."""
     laws = name != ENGINE
+    twin = twin if laws else twin._without_laws()
     variables = [*_bodies_and_joints(twin, bool(meetings)), *_geometry(twin, meetings)]
     variables += [found for meeting in meetings for found in _contacts(twin, name, meeting)]
     settings = {}
@@ -109,8 +115,9 @@ def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes
         settings["option.elliptic"] = 1.0
     elif meetings:
         variables += _each(twin, ["option"], ["impratio"], "searched")
-    kept = {parameter.name for parameter in wishes.fixed}
-    settings = {key: value for key, value in settings.items() if key not in kept} | wishes.values(twin, laws=laws)
+    kept = frozenset(parameter.name for parameter in wishes.fixed)
+    settings = {key: value for key, value in settings.items() if key not in kept}
+    settings |= twin.parameters | wishes.values(twin, laws=laws)
     variables = wishes.apply(twin, variables, laws=laws)
 
     # The parts of a law need its restitution, which the user may have fixed as given: absent.
@@ -121,4 +128,4 @@ def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes
         return quantity not in LAW or quantity == "face_spread" or f"{pair}.restitution" in named
 
     usable = tuple(found for found in variables if all(map(has_law, found.names)))
-    return Candidate(name, {key: value for key, value in settings.items() if has_law(key)}, usable)
+    return Candidate(name, {key: value for key, value in settings.items() if has_law(key)}, usable, kept)

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from carom.arrays import Floats
-from carom.calibration.budget import Budget
+from carom.calibration.budget import Budget, step_seconds
 from carom.calibration.units import Unit
 from carom.calibration.variables import Variable, values_of
 from carom.optimize import Problem
@@ -28,13 +28,16 @@ _WORLD_SECONDS, _NUMBER_SECONDS, _CALL_SECONDS = 2e-5, 2e-8, 4e-3
 
 @dataclass(frozen=True, eq=False)
 class Bench:
-    """What all fits of one calibration share."""
+    """What all fits of one calibration share. `twin` is the bare model, with no values set."""
 
     twin: Twin
     layout: Layout
     budget: Budget
-    step_seconds: float
+    contacts: int
     threads: int | None
+
+    def twin_of(self, values: Mapping[str, float]) -> Twin:
+        return self.twin.with_parameters(values)
 
     def problem(
         self,
@@ -42,25 +45,30 @@ class Bench:
         variables: Sequence[Variable],
         units: Sequence[Unit],
         *,
-        share: float = 1.0,
+        windows: bool = True,
         starts: bool = False,
     ) -> Problem:
-        """The fit of the variables to the first `share` of each run; with `starts`, of its start state too."""
+        """The fit of the variables to the units; with `starts`, of each run's start state too."""
+        units = units if windows else [Unit(unit.whole) for unit in units]
         trials = [trial for unit in units for trial in (unit.whole, *unit.windows)]
         groups = np.repeat(np.arange(len(units)), [1 + len(unit.windows) for unit in units])
         weights = np.concatenate([_weights(unit) for unit in units]) / len(units)
-        misfit = Misfit(self.layout, trials, _ROWS, share)
+        misfit = Misfit(self.layout, trials, _ROWS)
         player = Player(self.twin, self.layout, self.threads, stop_at_rest=True)
         doubtful = np.flatnonzero(np.any([trial.doubt for trial in trials], axis=0) & starts)
         numbers = sum(trial.seen.size for trial in misfit.trials)
 
         def some(x: Floats, local: Floats) -> Floats:
-            values = {name: np.full(len(x), value) for name, value in settings.items()} | values_of(variables, x)
+            values = {name: np.full(len(x), value) for name, value in settings.items()} | values_of(
+                variables, x
+            )
             moved = _move_starts(self.layout.model, trials, doubtful, local) if local.any() else None
             before = player.steps
             samples = player.play(misfit.trials, values, moved)
             overhead = len(x) * (len(trials) * _WORLD_SECONDS + numbers * _NUMBER_SECONDS) + _CALL_SECONDS
-            self.budget.spend((player.steps - before) * self.step_seconds + overhead)
+            self.budget.spend(
+                (player.steps - before) * step_seconds(self.layout.model, self.contacts) + overhead
+            )
             residuals = misfit.residuals(samples)
             return np.broadcast_to(residuals, (len(x), residuals.shape[1]))
 
@@ -94,7 +102,9 @@ def _weights(unit: Unit) -> list[float]:
     return [_WHOLE_SHARE, *[(1 - _WHOLE_SHARE) / len(unit.windows)] * len(unit.windows)]
 
 
-def _move_starts(model: mujoco.MjModel, trials: Sequence[Trial], doubtful: np.ndarray, local: Floats) -> Floats:
+def _move_starts(
+    model: mujoco.MjModel, trials: Sequence[Trial], doubtful: np.ndarray, local: Floats
+) -> Floats:
     """Start states of shape (sets, trials, nq + nv), each moved by `local` standard errors."""
     shifts = np.zeros((*local.shape[:2], 2 * model.nv))
     shifts[..., doubtful] = local * np.array([trial.doubt[doubtful] for trial in trials])

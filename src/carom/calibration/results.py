@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from carom.plain import plain
 from carom.replay.results import Clip, Estimate, Gap, Shape
 
 
@@ -85,3 +87,23 @@ class Calibration:
     notes: tuple[str, ...]
     seed: int
     simulated: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a twin stores and `carom calibrate --json` prints: all but the curves and clips."""
+        contest = [
+            {
+                "name": e.name,
+                "fitted": e.fitted,
+                "score": e.score,
+                "errors": e.gap.overall,
+                "outcome": e.outcome,
+            }
+            for e in self.contest
+        ]
+        summary = {
+            **vars(self),
+            "before": self.before.overall,
+            "after": self.after.overall,
+            "contest": contest,
+        }
+        return {key: plain(value) for key, value in summary.items() if key not in ("clips", "shapes")}

@@ -64,7 +64,10 @@ def _paths(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> Iterator[tupl
         # The row before the start shows an approach where an episode begins at the touch.
         lead_in = trial.qpos.copy()
         mujoco.mj_integratePos(model, lead_in, trial.qvel, -_LEAD_IN_SECONDS)
-        yield np.r_[-_LEAD_IN_SECONDS, trial.schedule.times], np.vstack([lead_in, states.configurations(layout, table)])
+        yield (
+            np.r_[-_LEAD_IN_SECONDS, trial.schedule.times],
+            np.vstack([lead_in, states.configurations(layout, table)]),
+        )
 
 
 def _material(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
@@ -76,7 +79,10 @@ def _material(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
 def survey(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> list[Meeting]:
     model = layout.model.__copy__()
     chosen = np.unique(np.linspace(0, len(trials) - 1, _MOST_TRIALS).round().astype(int))
-    some = [trials[i].rows(np.unique(np.linspace(0, len(trials[i].seen) - 1, _MOST_ROWS).astype(int))) for i in chosen]
+    some = [
+        trials[i].rows(np.unique(np.linspace(0, len(trials[i].seen) - 1, _MOST_ROWS).astype(int)))
+        for i in chosen
+    ]
     materials = [_material(model, geom) for geom in range(model.ngeom)]
     found: dict[tuple[tuple[float, ...], ...], tuple[bool, bool]] = {}
     for time, qpos in _paths(twin, layout, some):

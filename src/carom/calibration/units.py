@@ -69,7 +69,5 @@ def make_units(layout: Layout, trials: Sequence[Trial]) -> tuple[list[Unit], lis
 
 
 def make_folds(count: int, rng: np.random.Generator) -> list[list[int]]:
-    """The units that each fold holds out; no fold if there is only one unit."""
-    if count < 2:
-        return []
+    """The units that each fold holds out. A lone unit has one fold, which must fit on it too."""
     return [sorted(part.tolist()) for part in np.array_split(rng.permutation(count), min(_FOLDS, count))]

@@ -25,7 +25,7 @@ class Wishes:
     def need_laws(self) -> bool:
         """Whether only a twin with an impact law can honour them."""
         named = [*self.freed, *self.bounds, *(p for p, value in self.fixed.items() if value is not None)]
-        return any(parameter.quantity == "restitution" for parameter in named)
+        return any(parameter.quantity in LAW for parameter in named)
 
     def values(self, twin: Twin, *, laws: bool) -> dict[str, float]:
         """The values that hold before any fit: those fixed, and those that their bounds move."""
@@ -41,7 +41,9 @@ class Wishes:
         taken = {parameter.name for parameter in (*own, *self.fixed)}
         kept = (replace(v, names=tuple(name for name in v.names if name not in taken)) for v in variables)
         added = ((p, variable(twin, [p], "searched")) for p in own)
-        return [v for v in kept if v.names] + [v.within(*self.bounds[p]) if p in self.bounds else v for p, v in added]
+        return [v for v in kept if v.names] + [
+            v.within(*self.bounds[p]) if p in self.bounds else v for p, v in added
+        ]
 
 
 def _expand(twin: Twin, pattern: str) -> list[Parameter]:
@@ -57,14 +59,18 @@ def _listed(names: Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def read_wishes(twin: Twin, fix: Fix, free: Iterable[str], bounds: Mapping[str, tuple[float, float]]) -> Wishes:
+def read_wishes(
+    twin: Twin, fix: Fix, free: Iterable[str], bounds: Mapping[str, tuple[float, float]]
+) -> Wishes:
     """Resolve names and `*` patterns. A name that is freed or bounded overrides a pattern that fixes it."""
     limits = {}
     for pattern, interval in bounds.items():
         for parameter in _expand(twin, pattern):
             checked = parameter.checked(interval)
             if checked.shape != (2,) or not checked[0] < checked[1]:
-                raise InputError(f"The bounds of {pattern!r} are {interval}. Give a low value, then a higher one.")
+                raise InputError(
+                    f"The bounds of {pattern!r} are {interval}. Give a low value, then a higher one."
+                )
             limits[parameter] = float(checked[0]), float(checked[1])
     freed = tuple(parameter for pattern in _listed(free) for parameter in _expand(twin, pattern))
 

@@ -39,12 +39,15 @@ def descend(
     *,
     more: Callable[[], bool],
     iterations: int,
-    widths: Floats | None = None,
+    begun: Descent | None = None,
 ) -> Descent:
-    """Improve the `free` variables and all local ones, for at most `iterations` and while `more()` allows."""
-    x, local = start, problem.no_locals(1)[0]
-    widths, blur = (np.zeros(len(x)), _FIRST_WIDTH) if widths is None else (widths, 0.0)
-    cost, stalls = float(problem.cost(x[None])[0]), 0
+    """Improve the `free` variables and all local ones, for at most `iterations` and while `more()` allows.
+
+    `begun` is an earlier descent on the same problem, to go on from.
+    """
+    x, local = start, begun.local if begun else problem.no_locals(1)[0]
+    widths, blur = (begun.widths, 0.0) if begun else (np.zeros(len(x)), _FIRST_WIDTH)
+    cost, stalls = float(problem.cost_of(problem.residuals(x[None], local[None]), x[None], local[None])[0]), 0
     for _ in range(iterations):
         if stalls == 2 or not more():
             break

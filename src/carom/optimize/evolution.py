@@ -56,4 +56,6 @@ def evolve(
         converged = bool(np.median(costs) - costs.min() < tolerance and search.countiter > 5)
     finalists = np.vstack([place(search.mean[None])[0], start])
     costs = cost(finalists)
-    return Solution(finalists[costs.argmin()], float(costs.min()), "converged" if converged else "out of budget")
+    return Solution(
+        finalists[costs.argmin()], float(costs.min()), "converged" if converged else "out of budget"
+    )

@@ -52,7 +52,10 @@ class Linear:
             hessian += damping * np.diag(np.diag(hessian))
             change = self._bounded(hessian, gradient.sum(axis=0) + self.x, free)
             local = follow @ np.r_[change, 1.0]
-            moves = (self.slopes[rows] @ np.r_[change, own] for rows, own in zip(self._blocks(), local, strict=True))
+            moves = (
+                self.slopes[rows] @ np.r_[change, own]
+                for rows, own in zip(self._blocks(), local, strict=True)
+            )
             expected = self.residuals + np.concatenate(list(moves))
         return change, local
 
@@ -147,4 +150,6 @@ def _blend(problem: Problem, changes: Floats, spans: Floats) -> Floats:
     # The floor keeps a flat side, such as that of friction that already sticks, from hiding the other.
     weights = usable / (steepness + 0.01 * steepness.sum(axis=0) + 1e-100)
     weights /= np.maximum(weights.sum(axis=0), 1e-200)
-    return np.asarray((sides * np.repeat(weights, np.diff(np.r_[firsts, sides.shape[-1]]), axis=-1)).sum(axis=0))
+    return np.asarray(
+        (sides * np.repeat(weights, np.diff(np.r_[firsts, sides.shape[-1]]), axis=-1)).sum(axis=0)
+    )

@@ -1,0 +1,1 @@
+"""Replays recordings on a twin and measures the difference. The only place where an error is defined."""

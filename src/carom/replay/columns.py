@@ -129,7 +129,9 @@ def _check_names(recording: Recording, valid: set[str], model_name: str) -> list
     ]
 
 
-def match(model: mujoco.MjModel, model_name: str, recordings: Sequence[Recording]) -> tuple[Layout, list[str]]:
+def match(
+    model: mujoco.MjModel, model_name: str, recordings: Sequence[Recording]
+) -> tuple[Layout, list[str]]:
     """The layout of all that the recordings hold, and notes on what is left out."""
     valid = _valid_columns(model)
     notes = [note for recording in recordings for note in _check_names(recording, valid, model_name)]

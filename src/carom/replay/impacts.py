@@ -31,7 +31,9 @@ def tracks(layout: Layout, trial: Trial, predicted: Floats) -> Iterator[Track]:
     """A track for each recorded body, and for each joint that moves a body which can collide."""
     model, both = layout.model, np.stack([trial.seen, predicted])
     solid = model.body_contype | model.body_conaffinity
-    paths = [(model.body(b).name, layout.of_bodies(both)[:, :, i, POSITION]) for i, b in enumerate(layout.bodies)]
+    paths = [
+        (model.body(b).name, layout.of_bodies(both)[:, :, i, POSITION]) for i, b in enumerate(layout.bodies)
+    ]
     paths += [
         (model.joint(joint).name, layout.joint_positions(both)[:, :, i, None] * layout.levers[i])
         for i, joint in enumerate(layout.joints)
@@ -87,7 +89,9 @@ def _pair_errors(layout: Layout, trial: Trial, predicted: Floats) -> Iterator[Im
         if np.isfinite(miss).any():
             sizes = (float(np.sqrt(np.nansum(vector**2))) for vector in (jump, miss))
             name = layout.model.body(body).name
-            yield ImpactError(trial.recording, trial.episode, name, trial.began, next(sizes), 0.0, next(sizes))
+            yield ImpactError(
+                trial.recording, trial.episode, name, trial.began, next(sizes), 0.0, next(sizes)
+            )
 
 
 def impact_errors(layout: Layout, trial: Trial, predicted: Floats) -> Iterator[ImpactError]:

@@ -54,7 +54,11 @@ def _estimate(values: Floats, rng: np.random.Generator) -> Estimate:
 
 
 def measure(
-    layout: Layout, trials: Sequence[Trial], predictions: Iterable[Floats], seed: int, notes: Sequence[str] = ()
+    layout: Layout,
+    trials: Sequence[Trial],
+    predictions: Iterable[Floats],
+    seed: int,
+    notes: Sequence[str] = (),
 ) -> Gap:
     """Compare each trial with its prediction. Every episode counts once in a mean, whatever its length."""
     grid = np.linspace(0, max(trial.schedule.times[-1] for trial in trials), _CURVE_POINTS)
@@ -68,7 +72,9 @@ def measure(
             if name in _OVER_TIME:
                 own[f"final_{name}"] = float(values[-1])
                 finite = np.where(np.isfinite(values), values, np.nan)
-                curves.setdefault(name, []).append(np.interp(grid, np.r_[0, time], np.r_[0, finite], right=np.nan))
+                curves.setdefault(name, []).append(
+                    np.interp(grid, np.r_[0, time], np.r_[0, finite], right=np.nan)
+                )
         if np.isfinite(predicted).all() and (found := list(impact_errors(layout, trial, predicted))):
             own["impact_velocity"] = float(np.mean([impact.after for impact in found]))
             impacts += found

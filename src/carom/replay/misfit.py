@@ -29,7 +29,9 @@ def differences(layout: Layout, seen: Floats, predicted: Floats, *, rates: bool 
     if rates:
         found["velocity"] = twin[..., VELOCITY] - real[..., VELOCITY]
         found["spin"] = twin[..., SPIN] - real[..., SPIN]
-        found["joint_velocity"] = (layout.joint_velocities(predicted) - layout.joint_velocities(seen))[..., None]
+        found["joint_velocity"] = (layout.joint_velocities(predicted) - layout.joint_velocities(seen))[
+            ..., None
+        ]
     return found
 
 
@@ -46,14 +48,12 @@ def scored(layout: Layout, trial: Trial) -> dict[str, np.ndarray[tuple[int, ...]
 class Misfit:
     """The error of each of a fixed list of trials, for many predictions at once, in metres."""
 
-    def __init__(self, layout: Layout, trials: Sequence[Trial], most_rows: int, share: float = 1.0) -> None:
-        """Compare at up to `most_rows` rows of each trial, within the first `share` of its duration."""
+    def __init__(self, layout: Layout, trials: Sequence[Trial], most_rows: int) -> None:
+        """Compare at up to `most_rows` rows of each trial."""
         self._layout, self.trials, masks = layout, [], []
         for trial in trials:
             mask = scored(layout, trial)
             useful = np.flatnonzero(np.any([part.any(axis=(1, 2)) for part in mask.values()], axis=0))
-            times = trial.schedule.times[useful]
-            useful = useful[: max(_FEWEST_POSITIONS, int(np.searchsorted(times, share * times[-1], "right")))]
             count = min(most_rows, len(useful))
             rows = useful[np.arange(1, count + 1) * len(useful) // count - 1]
             self.trials.append(trial.rows(rows))

@@ -17,7 +17,9 @@ _BATCHES_KEPT = 4
 class Player:
     """Keeps its batches between calls, and counts the steps that they take."""
 
-    def __init__(self, twin: Twin, layout: Layout, threads: int | None, *, stop_at_rest: bool = False) -> None:
+    def __init__(
+        self, twin: Twin, layout: Layout, threads: int | None, *, stop_at_rest: bool = False
+    ) -> None:
         self._twin, self._layout, self._threads, self._stop_at_rest = twin, layout, threads, stop_at_rest
         self._batches: dict[tuple[int, tuple[str, ...]], Batch] = {}
         self.steps = 0

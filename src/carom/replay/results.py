@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from carom.arrays import Floats, Ints
+from carom.plain import plain
+from carom.text import columns
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class ImpactError:
     after: float
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Gap:
     """How far a twin's predictions are from recordings, in SI units, keyed like `MEASURES`.
 
@@ -89,6 +92,30 @@ class Gap:
     impacts: tuple[ImpactError, ...]
     episodes: int
     notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `carom gap --json` prints."""
+        return dict(plain(self))
+
+    def by_recording(self) -> str:
+        """A table of each recording's errors."""
+        keys = list(self.overall)
+        rows = [
+            [name, *(MEASURES[key].show(errors[key]) if key in errors else "" for key in keys)]
+            for name, errors in self.recordings.items()
+        ]
+        return "\n".join(
+            columns([["", *(MEASURES[key].label for key in keys)], *rows], "<" + ">" * len(keys))
+        )
+
+    def __str__(self) -> str:
+        rows = [(f"Error over {self.episodes} episode{'s' * (self.episodes != 1)}", "mean", "95 % interval")]
+        for key, error in self.overall.items():
+            ends = [MEASURES[key].show(end) for end in (error.low, error.high) if end is not None]
+            rows.append((MEASURES[key].label, MEASURES[key].show(error.mean), " to ".join(ends)))
+        return "\n".join([*columns(rows, "<>>"), *(f"Note: {note}" for note in self.notes)])
+
+    __repr__ = __str__
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,9 @@ def _solve(jacobian: Floats, wanted: Floats, unknown: Bools, damping: float) -> 
     """The least change of the unknown coordinates that gives what is wanted, where that is not NaN."""
     seen = np.isfinite(wanted)
     matrix, change = jacobian[seen][:, unknown], np.zeros(len(unknown))
-    change[unknown] = np.linalg.solve(matrix.T @ matrix + damping * np.eye(unknown.sum()), matrix.T @ wanted[seen])
+    change[unknown] = np.linalg.solve(
+        matrix.T @ matrix + damping * np.eye(unknown.sum()), matrix.T @ wanted[seen]
+    )
     return change
 
 

@@ -9,9 +9,9 @@ from carom.arrays import Bools, Floats, Ints
 from carom.errors import InputError
 from carom.recording import Episode, Recording
 from carom.replay import states
-from carom.replay.columns import ORIENTATION, POSITION, SPIN, VELOCITY, Layout, command_columns
+from carom.replay.columns import ORIENTATION, POSITION, SPIN, VELOCITY, Layout, command_columns, match
 from carom.replay.rates import noise_level, start_rate
-from carom.twin import Schedule, rotations
+from carom.twin import Schedule, Twin, rotations
 
 MAX_EPISODE_SECONDS = 6 * 3600
 _NOISE_ROWS = 400
@@ -159,5 +159,22 @@ def to_score(layout: Layout, recordings: Sequence[Recording]) -> tuple[list[Tria
     if late:
         notes.append(f"{len(late)} episodes begin with a hole, and start at their first full row: {late[0]}.")
     if idle:
-        notes.append(f"{len(idle)} episodes have nothing after their first row, and were left out: {idle[0]}.")
+        notes.append(
+            f"{len(idle)} episodes have nothing after their first row, and were left out: {idle[0]}."
+        )
     return trials, notes
+
+
+def prepare(twin: Twin, recordings: Sequence[Recording]) -> tuple[Layout, list[Trial], list[str]]:
+    """The recordings as trials to score on the twin, with all the notes on reading them."""
+    layout, column_notes = match(twin.model, twin.name, recordings)
+    trials, trial_notes = to_score(layout, recordings)
+    files: dict[str, list[str]] = {}
+    for recording in recordings:
+        for note in recording.notes:
+            files.setdefault(note, []).append(recording.name)
+    file_notes = [
+        f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {note}"
+        for note, names in files.items()
+    ]
+    return layout, trials, [*twin._source.notes, *file_notes, *column_notes, *trial_notes]

@@ -169,7 +169,9 @@ class Batch:
         counts = np.array([[len(s.times), len(s.command_times)] for s in schedules])
         firsts = np.cumsum(counts, axis=0) - counts
         repeats, rows = self._worlds // len(schedules), counts[:, 0].sum()
-        spans = np.tile(np.c_[firsts[:, 0], counts[:, 0], firsts[:, 1], counts[:, 1], firsts[:, 0]], (repeats, 1))
+        spans = np.tile(
+            np.c_[firsts[:, 0], counts[:, 0], firsts[:, 1], counts[:, 1], firsts[:, 0]], (repeats, 1)
+        )
         spans[:, 4] += np.repeat(np.arange(repeats), len(schedules)) * rows
         samples = np.full((repeats, rows, self._model.nq + self._model.nv + 13 * len(bodies)), np.nan)
         self._run(
@@ -196,7 +198,9 @@ class Batch:
     def _field(self, name: str) -> Any:
         if name not in self._fields:
             option = name.startswith("opt.")
-            given = np.atleast_1d(getattr(self._model.opt, name[4:]) if option else getattr(self._model, name))
+            given = np.atleast_1d(
+                getattr(self._model.opt, name[4:]) if option else getattr(self._model, name)
+            )
             address, size, itemsize = _native.expand(self._native, name)
             field = self._view(address, size, size, f"{given.dtype.kind}{itemsize}")
             self._fields[name] = field.reshape(self._worlds, *given.shape), given

@@ -29,8 +29,13 @@ def _polygons(model: mujoco.MjModel, geom: int) -> Iterator[tuple[Floats, Floats
     elif kind == mujoco.mjtGeom.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         for polygon in model.mesh_polyadr[mesh] + np.arange(model.mesh_polynum[mesh]):
-            corners = model.mesh_polyvert[model.mesh_polyvertadr[polygon] :][: model.mesh_polyvertnum[polygon]]
-            yield model.mesh_polynormal[polygon], model.mesh_vert[model.mesh_vertadr[mesh] + corners].astype(float)
+            corners = model.mesh_polyvert[model.mesh_polyvertadr[polygon] :][
+                : model.mesh_polyvertnum[polygon]
+            ]
+            yield (
+                model.mesh_polynormal[polygon],
+                model.mesh_vert[model.mesh_vertadr[mesh] + corners].astype(float),
+            )
 
 
 def _fan(corners: Floats) -> tuple[Floats, Floats]:
@@ -59,7 +64,9 @@ def _quadrature(corners: Floats, centre: Floats, areas: Floats) -> Floats:
     spokes = rim(_SPOKES) - rim(_SPOKES).mean(axis=0)
     spokes *= np.linalg.norm(rim(960), axis=1).mean() / np.linalg.norm(spokes, axis=1).mean()
     radii, shares = (6 + np.array([-1, 1]) * 6**0.5) / 10, (9 + np.array([-1, 1]) * 6**0.5) / 18
-    return np.vstack([np.c_[r * spokes, np.full(_SPOKES, s / _SPOKES)] for r, s in zip(radii, shares, strict=True)])
+    return np.vstack(
+        [np.c_[r * spokes, np.full(_SPOKES, s / _SPOKES)] for r, s in zip(radii, shares, strict=True)]
+    )
 
 
 def face_table(model: mujoco.MjModel, geoms: Iterable[int]) -> Floats:
@@ -67,7 +74,9 @@ def face_table(model: mujoco.MjModel, geoms: Iterable[int]) -> Floats:
     rows = []
     for geom in sorted(set(geoms)):
         size = model.geom_rbound[geom]
-        faces = [(normal, corners / size, *_fan(corners / size)) for normal, corners in _polygons(model, geom)]
+        faces = [
+            (normal, corners / size, *_fan(corners / size)) for normal, corners in _polygons(model, geom)
+        ]
         surface = sum(areas.sum() for *_, areas in faces)
         for normal, corners, centre, areas in faces:
             if areas.sum() > _SMALLEST_SHARE * surface:

@@ -40,7 +40,9 @@ def check_destination(path: Path, *, overwrite: bool) -> None:
     """Raise if a twin may not be written there. Even when told to, it replaces nothing but a twin."""
     is_spare = path.is_dir() and ((path / MANIFEST).is_file() or not any(path.iterdir()))
     if path.exists() and not is_spare:
-        raise InputError(f"{path}: exists and is not a twin, so it will not be replaced. Choose another name.")
+        raise InputError(
+            f"{path}: exists and is not a twin, so it will not be replaced. Choose another name."
+        )
     check_writable(path, overwrite=overwrite or (is_spare and not any(path.iterdir())))
 
 
@@ -77,9 +79,13 @@ def read_folder(path: Path) -> Contents:
             raise _damaged(path, f"{name} has changed since it was saved")
     xml = files.pop(SOURCE).decode(errors="replace")
     servos, notes = (tuple(map(str, manifest[key])) for key in ("servos", "notes"))
-    report = _read(path, REPORT, _MAX_FILE_BYTES).decode(errors="replace") if (path / REPORT).is_file() else None
+    report = (
+        _read(path, REPORT, _MAX_FILE_BYTES).decode(errors="replace") if (path / REPORT).is_file() else None
+    )
     source = Source(xml, files, manifest["model"], servos, notes)
-    return Contents(source, manifest["parameters"], manifest["plain_parameters"], manifest["calibration"], report)
+    return Contents(
+        source, manifest["parameters"], manifest["plain_parameters"], manifest["calibration"], report
+    )
 
 
 def _digest(name: str, data: bytes) -> str:

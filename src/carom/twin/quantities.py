@@ -257,7 +257,9 @@ QUANTITIES: dict[str, Quantity] = {
     **_axes("com", lambda i: Quantity("body", "m", -inf, inf, *_stored("body_ipos", i), _has_mass)),
     **_axes("turn", lambda i: Quantity("body", "rad", -np.pi, np.pi, _ZERO, _turn(i), _is_loose)),
     **_axes("shift", lambda i: Quantity("body", "m", -inf, inf, _ZERO, _shift(i), _is_loose)),
-    "scale": Quantity("geom", "", _TINY, inf, _ONE, _write_scale, lambda m, g: int(m.geom_type[g]) in _PRIMITIVES),
+    "scale": Quantity(
+        "geom", "", _TINY, inf, _ONE, _write_scale, lambda m, g: int(m.geom_type[g]) in _PRIMITIVES
+    ),
     "offset": Quantity("geom", "m", -inf, inf, _ZERO, _write_offset, _is_fixed_geom),
     **_axes("tilt", lambda i: Quantity("geom", "rad", -1.5, 1.5, _ZERO, _tilt(i), _is_fixed_geom), "xy"),
     "damping": Quantity("joint", "N m s/rad", 0, inf, *_per_dof("dof_damping"), _is_joint),
@@ -273,7 +275,9 @@ QUANTITIES: dict[str, Quantity] = {
     "margin": Quantity("pair", "m", -inf, inf, _setting("margin"), _write_margin),
     "timeconst": Quantity("pair", "s", _TINY, inf, *_solref(0)),
     "dampratio": Quantity("pair", "", _TINY, inf, *_solref(1)),
-    "friction_timeconst": Quantity("pair", "s", _TINY, inf, _read_friction_timeconst, _write_friction_timeconst),
+    "friction_timeconst": Quantity(
+        "pair", "s", _TINY, inf, _read_friction_timeconst, _write_friction_timeconst
+    ),
     "solimp_min": _pair("", 0, 1, "solimp", 0),
     "solimp_max": _pair("", 0, 1, "solimp", 1),
     "solimp_width": _pair("m", _TINY, inf, "solimp", 2),

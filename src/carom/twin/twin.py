@@ -42,7 +42,9 @@ class Twin:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a self-contained folder, whole or not at all."""
-        contents = Contents(self._source, self.parameters, _named(self._plain), self._calibration, self._report)
+        contents = Contents(
+            self._source, self.parameters, _named(self._plain), self._calibration, self._report
+        )
         write_folder(Path(path), contents, self.to_mjcf(), overwrite=overwrite)
 
     @property
@@ -80,7 +82,11 @@ class Twin:
         return Twin(self._source, self._given, {**self._values, **changes}, {**self._plain, **plain})
 
     def batch(
-        self, worlds: int = 1, parameters: Mapping[str, ArrayLike] | None = None, *, threads: int | None = None
+        self,
+        worlds: int = 1,
+        parameters: Mapping[str, ArrayLike] | None = None,
+        *,
+        threads: int | None = None,
     ) -> Batch:
         """Worlds to step together. Each of `parameters` is one value, or one for each world."""
         varied = {resolve(self._given, name): value for name, value in (parameters or {}).items()}
@@ -138,7 +144,11 @@ def _resolve_all(model: mujoco.MjModel, parameters: Mapping[str, float]) -> dict
 def _check_laws(parameters: Collection[Parameter]) -> None:
     with_law = {parameter.index for parameter in parameters if parameter.quantity == "restitution"}
     for parameter in parameters:
-        if parameter.quantity in LAW and parameter.quantity != "face_spread" and parameter.index not in with_law:
+        if (
+            parameter.quantity in LAW
+            and parameter.quantity != "face_spread"
+            and parameter.index not in with_law
+        ):
             raise InputError(
                 f"Parameter {parameter.name!r} has no effect without an impact law. "
                 f"Set '{parameter.element}.restitution' too."

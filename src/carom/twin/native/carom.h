@@ -10,6 +10,7 @@
 
 // Surfaces nearer than this, in metres, share an impact.
 #define TOUCH_DISTANCE 1e-4
+#define FLAT_COSINE 0.9998  // about one degree
 #define GRAVITY 9.81
 
 // What carom adds to one <pair> of the model. The order is that of LAW in quantities.py.
@@ -57,6 +58,7 @@ int find_pair(const mjModel* m, const mjContact* contact);
 void relative_motion(const World* w, const int geom[2], const mjtNum point[3], const mjtNum* rate,
                      mjtNum linear[3], mjtNum angular[3]);
 void contact_velocity(const World* w, const mjContact* contact, mjtNum velocity[3]);
+int contact_line(const World* w, const mjContact* contact, mjContact points[2]);
 void mark_soft(World* w, int pair);
 mjtNum impact_threshold(const World* w, int pair, const mjtNum normal[3], mjtNum slip);
 

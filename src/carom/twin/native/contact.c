@@ -44,6 +44,31 @@ void contact_velocity(const World* w, const mjContact* contact, mjtNum velocity[
   if (w->m.flg_surfacevel) mju_addTo(velocity + 1, contact->surfacevel, 2);
 }
 
+// The contact itself, or both ends of the line along which two parallel cylinders touch.
+// MuJoCo gives only the nearer end, and an impulse there would make two pucks hop.
+int contact_line(const World* w, const mjContact* contact, mjContact points[2]) {
+  points[0] = points[1] = *contact;
+  mjtNum axis[2][3], lean[2], low = -mjMAXVAL, high = mjMAXVAL;
+  for (int side = 0; side < 2; side++) {
+    int geom = contact->geom[side], type = geom < 0 ? -1 : w->m.geom_type[geom];
+    if (type != mjGEOM_CYLINDER && type != mjGEOM_CAPSULE) return 1;
+    for (int k = 0; k < 3; k++) axis[side][k] = w->d->geom_xmat[9 * geom + 3 * k + 2];
+    if (mju_dot3(axis[side], axis[0]) < 0) mju_scl3(axis[side], axis[side], -1);
+    lean[side] = mju_dot3(axis[side], contact->frame);
+    if (fabs(lean[side]) > 0.02 || mju_dot3(axis[side], axis[0]) < FLAT_COSINE) return 1;
+    mjtNum arm[3], half = w->m.geom_size[3 * geom + 1];
+    mju_sub3(arm, w->d->geom_xpos + 3 * geom, contact->pos);
+    low = fmax(low, mju_dot3(arm, axis[side]) - half);
+    high = fmin(high, mju_dot3(arm, axis[side]) + half);
+  }
+  if (low >= high) return 1;
+  for (int end = 0; end < 2; end++) {
+    mju_addToScl3(points[end].pos, axis[0], end ? high : low);
+    points[end].dist += (end ? high : low) * (lean[1] - lean[0]);
+  }
+  return 2;
+}
+
 void mark_soft(World* w, int pair) { w->pairs[pair].soft_until = w->d->time + 0.1; }
 
 // The approach speed under which a contact is left to MuJoCo.

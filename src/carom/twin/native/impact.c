@@ -163,7 +163,7 @@ void resolve_impact(World* w, mjtNum lead) {
   collide_closely(w, lead);
   mj_makeConstraint(m, d);
 
-  size_t room = d->ncon + d->ne + d->nl + 1;
+  size_t room = 2 * d->ncon + d->ne + d->nl + 1;
   Constraint* constraints = mj_stackAllocByte(d, room * sizeof *constraints, _Alignof(Constraint));
   mjtNum* zeros = mj_stackAllocNum(d, d->nefc + 1);
   mju_zero(zeros, d->nefc);
@@ -171,7 +171,11 @@ void resolve_impact(World* w, mjtNum lead) {
   for (int row = 0; row < d->nefc; row++) {
     if (is_rigid_row(w, row)) count += add_row(w, row, zeros, constraints + count);
   }
-  for (int i = 0; i < d->ncon; i++) count += add_contact(w, d->contact + i, lead, constraints + count);
+  for (int i = 0; i < d->ncon; i++) {
+    mjContact points[2];
+    int npoint = contact_line(w, d->contact + i, points);
+    for (int k = 0; k < npoint; k++) count += add_contact(w, points + k, lead, constraints + count);
+  }
   for (PairState* pair = w->pairs; pair < w->pairs + m->npair; pair++) {
     pair->impacts += pair->rebounding == 2;
     pair->rebounding = pair->rebounding > 0;

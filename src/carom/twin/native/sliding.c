@@ -6,7 +6,6 @@
 #include "carom.h"
 
 #define MAX_PASSES 4
-#define FLAT_COSINE 0.9998  // about one degree
 
 struct Slide {
   int first, count;  // its run of d->contact

@@ -1,0 +1,3 @@
+from carom.cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""The verb that makes a twin."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+
+from carom.api.inputs import check_options, open_inputs
+from carom.calibration import run
+from carom.calibration.budget import Budget
+from carom.calibration.methods import check_method
+from carom.calibration.results import Calibration
+from carom.calibration.wishes import read_wishes
+from carom.errors import InputError
+from carom.files import PathLike
+from carom.recording import Recordings
+from carom.report import render
+from carom.twin import Twin
+from carom.twin.folder import check_destination
+
+
+def with_report(twin: Twin, calibration: Calibration) -> Twin:
+    return replace(twin, _calibration=calibration.to_dict(), _report=render(calibration))
+
+
+def calibrate(
+    model: Twin | PathLike,
+    recordings: Recordings,
+    *,
+    out: PathLike | None = None,
+    method: str = "auto",
+    scene: PathLike | None = None,
+    fix: Mapping[str, float | None] | Iterable[str] = (),
+    free: Iterable[str] = (),
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    budget: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    overwrite: bool = False,
+    progress: Callable[[str, float], None] | None = None,
+) -> Twin:
+    """Fit a model to recordings. What was found is in `twin.calibration`, and in a saved twin's report.
+
+    Args:
+        model: An MJCF or URDF file, or a twin to improve.
+        recordings: Files, folders or `Recording`s.
+        out: A folder in which to save the twin.
+        method: "auto" enters every candidate in the contest, "engine" only plain MuJoCo, and "classical"
+            only the classical impact laws.
+        scene: "floor", "table" or an MJCF file to add to the model.
+        fix: Parameters to leave as given, or a mapping of them to values. Names may hold `*`.
+        free: Parameters to fit that would not be otherwise.
+        bounds: The lowest and highest value of parameters to fit.
+        budget: The seconds that it may take. Without one it takes about a minute on two cores.
+        seed: The same seed gives the same twin.
+        threads: All cores by default. The twin does not depend on it.
+        overwrite: Whether a twin at `out` may be replaced.
+        progress: Called now and then with the stage's name and the share done.
+    """
+    check_options(seed, threads)
+    check_method(method)
+    if budget is not None and not (isinstance(budget, Real) and 0 < budget < 1e9):
+        raise InputError(f"The time budget is {budget!r}. Give a positive number of seconds.")
+    if out is not None:
+        check_destination(Path(out), overwrite=overwrite)
+    effort = Budget.timed(budget, progress) if budget else Budget(progress=progress)
+    given, read = open_inputs(model, recordings, scene)
+    wishes = read_wishes(given, fix, free, bounds or {})
+    twin = with_report(*run.calibrate(given, read, method, wishes, effort, seed, threads))
+    if out is not None:
+        twin.save(out, overwrite=overwrite)
+    return twin

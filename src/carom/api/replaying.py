@@ -1,0 +1,83 @@
+"""The verbs that replay recordings on a twin."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from carom.api.inputs import check_options, open_inputs
+from carom.errors import InputError
+from carom.files import PathLike, check_writable
+from carom.recording import Recording, Recordings
+from carom.replay.measure import measure
+from carom.replay.player import predict
+from carom.replay.predictions import predict_recordings
+from carom.replay.results import Gap
+from carom.replay.trials import prepare
+from carom.twin import Twin
+
+
+def gap(
+    twin: Twin | PathLike,
+    recordings: Recordings,
+    *,
+    scene: PathLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Gap:
+    """How far a twin's predictions are from recordings, open loop from each episode's first row.
+
+    Args:
+        twin: A twin, its folder, or a plain model.
+        recordings: Files, folders or `Recording`s.
+        scene: For a plain model: "floor", "table" or an MJCF file to add.
+        seed: For the resampling that gives the intervals.
+        threads: All cores by default. The result does not depend on it.
+    """
+    check_options(seed, threads)
+    twin, read = open_inputs(twin, recordings, scene)
+    layout, trials, notes = prepare(twin, read)
+    return measure(layout, trials, predict(twin, layout, trials, threads), seed, notes)
+
+
+def _destinations(recordings: Sequence[Recording], out: Path, overwrite: bool) -> list[Path]:
+    paths = [out / Path(recording.name).name for recording in recordings]
+    sources = {Path(recording.name).resolve() for recording in recordings}
+    for path, count in Counter(paths).items():
+        if count > 1:
+            raise InputError(
+                f"{path}: {count} recordings have this name. Rename them, or simulate each apart."
+            )
+        if path.exists() and path.resolve() in sources:
+            raise InputError(
+                f"{path}: is one of the recordings, and will not be replaced. Choose another --out."
+            )
+        check_writable(path, overwrite=overwrite)
+    return paths
+
+
+def simulate(
+    twin: Twin | PathLike,
+    recordings: Recordings,
+    *,
+    out: PathLike | None = None,
+    scene: PathLike | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+) -> list[Recording]:
+    """Predict each recording at its own times, from each episode's first row and the commands alone.
+
+    Args:
+        twin: A twin, its folder, or a plain model.
+        recordings: Files, folders or `Recording`s. A velocity that the first row lacks is zero.
+        out: A folder in which to save each prediction, under the name of its recording.
+        scene: For a plain model: "floor", "table" or an MJCF file to add.
+        threads: All cores by default. The result does not depend on it.
+        overwrite: Whether files in `out` may be replaced.
+    """
+    check_options(threads=threads)
+    twin, read = open_inputs(twin, recordings, scene)
+    paths = [] if out is None else _destinations(read, Path(out), overwrite)
+    predictions = predict_recordings(twin, read, threads)
+    for prediction, path in zip(predictions, paths, strict=False):
+        prediction.save(path, overwrite=overwrite)
+    return predictions

@@ -1,0 +1,86 @@
+"""Scores candidates on the units that they were not fitted to, and picks the winner."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from carom.arrays import Floats
+from carom.calibration.candidates import AS_GIVEN, SUMMARIES
+from carom.calibration.fitting import Fit
+from carom.calibration.objective import Bench
+from carom.calibration.results import Entry
+from carom.calibration.units import Unit
+from carom.optimize import mean_interval
+from carom.replay.measure import measure
+from carom.replay.player import Player
+from carom.replay.results import Estimate, Gap
+
+# Errors within this share of each other are a tie, however consistent the difference.
+_TIE = 0.01
+# Without held-out units nothing tells the noise, and more parameters always fit better.
+_TIE_IN_TRAINING = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Showing:
+    """A candidate's fit in each fold, and its prediction and misfit of each unit while held out."""
+
+    fits: tuple[Fit, ...]
+    predictions: tuple[Floats, ...]
+    errors: Floats
+    gap: Gap
+
+    @property
+    def fitted(self) -> int:
+        return round(float(np.median([len(fit.freed) for fit in self.fits])))
+
+
+def show(
+    bench: Bench, fits: Sequence[Fit], folds: Sequence[Sequence[int]], units: Sequence[Unit], seed: int
+) -> Showing:
+    """Run each fold's fit on the units that the fold held out."""
+    predictions, errors = [np.empty(0)] * len(units), np.empty(len(units))
+    for fit, fold in zip(fits, folds, strict=True):
+        held = [units[index] for index in fold]
+        errors[fold] = bench.errors(fit.values, held)
+        player = Player(bench.twin_of(fit.values), bench.layout, bench.threads)
+        for index, samples in zip(fold, player.predict([unit.whole for unit in held]), strict=True):
+            predictions[index] = samples
+    gap = measure(bench.layout, [unit.whole for unit in units], predictions, seed)
+    return Showing(tuple(fits), tuple(predictions), errors, gap)
+
+
+def _within_noise(errors: Floats, best: Floats) -> bool:
+    """The one-standard-error rule (Breiman et al., 1984), on the paired logarithms of the errors."""
+    excess = np.log(errors / best)
+    noise = excess.std(ddof=1) / np.sqrt(len(excess)) if len(excess) > 1 else _TIE_IN_TRAINING
+    return bool(excess.mean() <= max(noise, _TIE))
+
+
+def _score(errors: Floats, given: Floats, seed: int) -> Estimate:
+    mean, low, high = map(float, mean_interval(errors / given.mean(), np.random.default_rng(seed)))
+    return Estimate(mean, max(low, 0.0), high) if len(errors) > 1 else Estimate(mean, None, None)
+
+
+def judge(showings: Mapping[str, Showing], eligible: Collection[str], seed: int) -> tuple[str, list[Entry]]:
+    """The winner, and every entry. The winner is the simplest of those within noise of the best."""
+    given = showings[AS_GIVEN].errors
+    allowed = [name for name in showings if name in eligible]
+    if AS_GIVEN in eligible:
+        allowed = [name for name in allowed if showings[name].errors.mean() <= given.mean()]
+    best = min(allowed, key=lambda name: np.log(showings[name].errors).mean())
+    close = [name for name in allowed if _within_noise(showings[name].errors, showings[best].errors)]
+    winner = min(close, key=lambda name: showings[name].fitted)
+
+    def outcome(name: str) -> str:
+        if name == winner:
+            return "winner"
+        if name not in eligible:
+            return "ruled out by the options"
+        return "within noise, but less simple" if name in close else "worse"
+
+    return winner, [
+        Entry(name, SUMMARIES[name], each.fitted, _score(each.errors, given, seed), each.gap, outcome(name))
+        for name, each in showings.items()
+    ]

@@ -1,0 +1,71 @@
+"""How well the recordings pin each parameter down."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from carom.calibration.fitting import Fit, spread_over
+from carom.calibration.objective import Bench
+from carom.calibration.results import Fitted
+from carom.calibration.units import Unit
+from carom.calibration.variables import Variable, z_of
+from carom.optimize import linearise
+from carom.twin import Twin
+from carom.twin.parameters import resolve
+from carom.twin.quantities import LAW
+
+# A parameter is identified if the recordings at least halve the width of its prior.
+_IDENTIFIED = 0.5
+_DIFFERENCE = 0.1
+_MOST_UNITS = 30
+
+
+def _fitted(given: Twin, name: str, value: float, ends: Iterable[float], remark: str) -> Fitted:
+    parameter = resolve(given._given, name)
+    before = given.parameters.get(name, None if parameter.quantity in LAW else parameter.given)
+    span = [value, *map(float, ends)]
+    return Fitted(value, min(span), max(span), not remark, before, parameter.unit, remark)
+
+
+def describe(
+    bench: Bench,
+    given: Twin,
+    fit: Fit,
+    others: Sequence[Fit],
+    units: Sequence[Unit],
+    unseen: Sequence[Variable],
+    held: Iterable[str],
+) -> dict[str, Fitted]:
+    """Each parameter of a fit with its 95 % interval, then those that were set, fixed or not seen.
+
+    `others` are fits to parts of the units. Their scatter shows other minima, which slopes cannot.
+    """
+    variables, units = fit.freed, spread_over(units, _MOST_UNITS)
+    x, every = z_of(variables, fit.values), np.ones(len(variables), dtype=bool)
+    found = {}
+    if variables:
+        problem = bench.problem(fit.values, variables, units)
+        linear = linearise(problem, x, problem.no_locals(1)[0], every, np.full(len(x), _DIFFERENCE))
+        best, errors = linear.spread().estimate(every)
+        if len(others) > 1:
+            errors = np.maximum(errors, np.std([z_of(variables, other.values) for other in others], axis=0))
+        reach = errors * (stdtrit(len(units) - 1, 0.975) if len(units) > 2 else stdtrit(2, 0.975))
+        for v, z, centre, error, half in zip(variables, x, best, errors, reach, strict=True):
+            value, remark = float(v.value(z)), ""
+            if error > _IDENTIFIED:
+                remark = "the recordings say little about it"
+            elif min(z - v.z(v.low), v.z(v.high) - z) < 1e-6:
+                remark = "at its bound"
+            # A fit that stopped short of the minimum is less sure by that much.
+            ends = v.value(np.array([z - half, z + half, np.clip(centre, z - 2 * half, z + 2 * half)]))
+            found |= {name: _fitted(given, name, value, ends, remark) for name in v.names}
+    twin = bench.twin_of(fit.values)
+    for v in unseen:
+        ends = v.value(np.array([-1.96, 1.96]))
+        found |= {
+            name: _fitted(given, name, twin.value(name), ends, "not seen in the recordings")
+            for name in v.names
+        }
+    found |= {name: _fitted(given, name, twin.value(name), (), "fixed") for name in held}
+    return {name: _fitted(given, name, value, (), "a setting") for name, value in fit.values.items()} | found

@@ -1,0 +1,44 @@
+"""Which candidates each `--method` enters, and the share of the effort that each gets."""
+
+from collections.abc import Sequence
+
+from carom.calibration.candidates import AS_GIVEN, ENGINE, FACES, NEWTON, VISCOELASTIC
+from carom.calibration.survey import Meeting
+from carom.calibration.wishes import Wishes
+from carom.errors import InputError
+from carom.twin import Twin
+
+# Candidates are fitted in this order, each from the last. So plain MuJoCo starts from the friction, shape
+# and restitution that a law found: from the model's own values it ends in a much worse minimum.
+_EFFORTS = {
+    "auto": {NEWTON: 1.0, VISCOELASTIC: 1.0, ENGINE: 1.2},
+    "classical": {NEWTON: 1.0, VISCOELASTIC: 1.0, ENGINE: 0.5},
+    "engine": {NEWTON: 0.8, ENGINE: 2.4},
+}
+
+
+def check_method(method: str) -> None:
+    if method not in _EFFORTS:
+        raise InputError(f"There is no method {method!r}. Choose one of: {', '.join(_EFFORTS)}.")
+
+
+def line_up(
+    method: str, given: Twin, meetings: Sequence[Meeting], wishes: Wishes
+) -> tuple[dict[str, float], set[str], list[str]]:
+    """The effort of each candidate to fit, the names that may win, and notes."""
+    if method == "engine" and wishes.need_laws:
+        raise InputError("Plain MuJoCo has no impact law to fix, free or bound. Choose another --method.")
+    efforts, notes = dict(_EFFORTS[method]), []
+    if not (wishes.need_laws or any(meeting.strikes for meeting in meetings)):
+        efforts = {FACES: 1.0, ENGINE: efforts[ENGINE]} if meetings else {ENGINE: 1.0}
+        notes += ["No impact was seen in the recordings, so no impact law was fitted."] * (
+            method == "classical"
+        )
+
+    eligible = {ENGINE} if method == "engine" else set(efforts)
+    if len(eligible) > 1 and (method == "classical" or wishes.need_laws):
+        eligible.remove(ENGINE)
+    has_laws = given.parameters != given._without_laws().parameters
+    if not (wishes.need_laws or wishes.values(given, laws=True) or (method == "engine" and has_laws)):
+        eligible.add(AS_GIVEN)
+    return efforts, eligible, notes

@@ -1,0 +1,39 @@
+"""A calibration's result in words."""
+
+from math import isfinite
+
+from carom.calibration.candidates import AS_GIVEN, SUMMARIES
+from carom.replay.results import MEASURES, Gap
+
+
+def _main(gap: Gap) -> str:
+    return next(
+        key for key in ("position", "hinge", "slide", "rotation", "velocity", "spin") if key in gap.overall
+    )
+
+
+def verdict(winner: str, before: Gap, after: Gap, *, held_out: bool) -> str:
+    key = _main(after)
+    measure, old, new = MEASURES[key], before.overall[key].mean, after.overall[key].mean
+    where = "on recordings left out of the fit" if held_out else "on the one episode that it was fitted to"
+    if not isfinite(new):
+        return "The twin diverges on some recordings, so do not rely on it."
+    if winner == AS_GIVEN:
+        return (
+            f"No candidate did clearly better than the model as given, so the twin is that model, "
+            f"with a mean {measure.label} error of {measure.show(new)}."
+        )
+    earlier = f"had {measure.show(old)}" if isfinite(old) else "diverged"
+    return (
+        f"The twin ({SUMMARIES[winner]}) has a mean {measure.label} error of {measure.show(new)} {where}, "
+        f"where the model as given {earlier}."
+    )
+
+
+def held_out(folds: int, units: int) -> str:
+    if folds < 2:
+        return "Nothing was held out: these errors are on the one episode, and flatter the twin. Record more."
+    return (
+        f"Each of the {units} episodes or windows was predicted, open loop, by a fit that had not seen it "
+        f"({folds}-fold cross-validation). The saved twin was then fitted to all of them."
+    )

@@ -1,0 +1,143 @@
+"""The commands. Each is a thin call of the library function of the same name."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+import carom
+from carom.cli import options, output
+from carom.cli.options import Json, Overwrite, Recordings, Scene, Seed, Threads, TwinPath
+from carom.errors import InputError
+
+app = App(
+    name="carom",
+    help="Turn a MuJoCo model and a few recordings into a twin that predicts the real thing.",
+    version=lambda: version("carom"),
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+
+
+@app.command(sort_key=0)
+def demo(*, out: str | None = None, seed: Seed = 0, threads: Threads = None, json: Json = False) -> None:
+    """Calibrate on simulated recordings, and write the report.
+
+    Args:
+        out: A new folder; by default carom-demo.
+    """
+    with output.progress_bar() as progress:
+        folder = carom.demo(out, seed=seed, threads=threads, progress=progress)
+    path = folder / "block.twin"
+    output.calibration(carom.Twin.load(path), path, as_json=json)
+    if not json:
+        output.say(f"Next:   carom gap {path} {folder / 'test'}")
+
+
+@app.command(sort_key=1)
+def calibrate(
+    model: str,
+    /,
+    *recordings: Recordings,
+    out: str,
+    method: str = "auto",
+    scene: Scene = None,
+    fix: list[str] | None = None,
+    free: list[str] | None = None,
+    bound: list[str] | None = None,
+    budget: float | None = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Fit a model to recordings, and write a twin with its report.
+
+    Args:
+        model: An MJCF or URDF file, or a twin to improve.
+        out: The twin folder to write.
+        method: auto (every candidate), engine (plain MuJoCo) or classical (impact laws).
+        fix: NAME to leave a parameter as given, or NAME=VALUE. Repeatable; a name may be a pattern.
+        free: NAME of a parameter to fit as well. Repeatable.
+        bound: NAME=LOW,HIGH to fit a parameter within. Repeatable.
+        budget: The seconds that it may take.
+    """
+    with output.progress_bar() as progress:
+        twin = carom.calibrate(
+            model,
+            recordings,
+            out=out,
+            method=method,
+            scene=scene,
+            fix=options.fixed(fix or []),
+            free=free or [],
+            bounds=options.bounds(bound or []),
+            budget=budget,
+            seed=seed,
+            threads=threads,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    output.calibration(twin, Path(out), as_json=json)
+
+
+@app.command(sort_key=2)
+def gap(
+    twin: TwinPath,
+    /,
+    *recordings: Recordings,
+    scene: Scene = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Measure how far a twin's predictions are from recordings."""
+    output.gap(carom.gap(twin, recordings, scene=scene, seed=seed, threads=threads), as_json=json)
+
+
+@app.command(sort_key=3)
+def simulate(
+    twin: TwinPath,
+    /,
+    *recordings: Recordings,
+    out: str,
+    scene: Scene = None,
+    seed: Annotated[int, Parameter(help="Has no effect: a prediction is not random.")] = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Predict recordings from their first rows and their commands.
+
+    Args:
+        out: The folder in which to write each prediction, under its recording's name.
+    """
+    found = carom.simulate(twin, recordings, out=out, scene=scene, threads=threads, overwrite=overwrite)
+    output.predictions(found, Path(out), as_json=json)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"carom: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        _fail(f"{error} See `carom --help`.", 2)
+    except InputError as error:
+        _fail(str(error), 2)
+    except MemoryError:
+        _fail("out of memory. Use fewer or shorter recordings, or a simpler model.", 1)
+    except KeyboardInterrupt:
+        _fail("interrupted. Nothing was left half-written.", 130)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

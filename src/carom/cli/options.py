@@ -1,0 +1,39 @@
+"""Options that commands share, and the syntax of those that hold more than a word."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from carom.errors import InputError
+
+TwinPath = Annotated[str, Parameter(help="A twin folder, or an MJCF or URDF file.")]
+Recordings = Annotated[str, Parameter(help="CSV files, or folders of them.")]
+Scene = Annotated[str | None, Parameter(help="Add floor, table or an MJCF file to the model.")]
+Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
+Threads = Annotated[int | None, Parameter(help="All cores by default. Results do not depend on it.")]
+Overwrite = Annotated[bool, Parameter(help="Replace what is at --out.", show_default=False)]
+Json = Annotated[bool, Parameter(help="Print one JSON object, in SI units.", show_default=False)]
+
+
+def fixed(words: Iterable[str]) -> dict[str, float | None]:
+    values: dict[str, float | None] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        try:
+            values[name.strip()] = float(value) if equals else None
+        except ValueError:
+            raise InputError(f"--fix {word}: {value!r} is no number. Write NAME or NAME=VALUE.") from None
+    return values
+
+
+def bounds(words: Iterable[str]) -> dict[str, tuple[float, float]]:
+    limits = {}
+    for word in words:
+        name, _, interval = word.partition("=")
+        try:
+            low, high = map(float, interval.replace(":", ",").split(","))
+        except ValueError:
+            raise InputError(f"--bound {word}: needs two numbers. Write NAME=LOW,HIGH.") from None
+        limits[name.strip()] = low, high
+    return limits

@@ -1,0 +1,80 @@
+"""Episodes made ready to plot and replay, beside their predictions."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from carom.arrays import Floats
+from carom.replay import states
+from carom.replay.columns import ORIENTATION, POSITION, VELOCITY, Layout
+from carom.replay.results import MEASURES, Clip, Trace
+from carom.replay.trials import Trial, posed_rows
+from carom.twin import rotations
+
+_MOST_CLIPS, _MOST_ROWS, _MOST_TRACES = 10, 250, 24
+_DEGREES = MEASURES["rotation"].factor
+
+
+def _turned(orientations: Floats) -> Floats:
+    """The angle turned about each world axis since the start, summed so that it does not wrap."""
+    seen = np.isfinite(orientations).all(axis=1)
+    turned, known = np.full((len(seen), 3), np.nan), orientations[seen]
+    turned[seen] = np.cumsum(rotations.difference(known, np.vstack([known[:1], known[:-1]])), axis=0)
+    return turned
+
+
+def _quantities(layout: Layout, tables: Floats) -> Iterator[tuple[str, str, Floats]]:
+    """(name, unit, its values in each of the tables)."""
+    model = layout.model
+    for slot, body in enumerate(layout.bodies):
+        name, poses = model.body(body).name, layout.of_bodies(tables)[:, :, slot]
+        turned = np.array([_turned(each[:, ORIENTATION]) for each in poses]) * _DEGREES
+        few_positions = np.isfinite(poses[0, :, POSITION]).any(axis=1).sum() <= 2
+        for axis, letter in enumerate("xyz"):
+            yield f"{name}.{letter}", "m", poses[:, :, axis]
+        for axis, letter in enumerate("xyz"):
+            yield f"{name} turned about {letter}", "°", turned[:, :, axis]
+        for axis, letter in enumerate("xyz" * bool(few_positions)):
+            yield f"{name}.v{letter}", "m/s", poses[:, :, VELOCITY][:, :, axis]
+    for slot, joint in enumerate(layout.joints):
+        name, unit = model.joint(joint).name, "rad" if layout.is_hinge[slot] else "m"
+        if np.isfinite((positions := layout.joint_positions(tables)[:, :, slot])[0]).any():
+            yield f"{name}.pos", unit, positions
+        else:
+            yield f"{name}.vel", f"{unit}/s", layout.joint_velocities(tables)[:, :, slot]
+
+
+def _clip(layout: Layout, trial: Trial, twin: Floats, given: Floats, name: str) -> Clip:
+    rows = np.unique(np.linspace(0, len(trial.seen) - 1, _MOST_ROWS).round().astype(int))
+    tables, model = np.stack([trial.seen, twin, given]), layout.model
+    # What never changes in the recording, such as the height of a puck, is not worth a plot.
+    traces = [
+        Trace(label, unit, *values[:, rows])
+        for label, unit, values in _quantities(layout, tables)
+        if len(np.unique(values[0][np.isfinite(values[0])])) > 1
+    ]
+    real = states.configurations(layout, trial.seen[rows])
+    real[~posed_rows(layout, trial.seen)[rows]] = np.nan
+    poses = (
+        states.body_poses(model, qpos) for qpos in (real, twin[rows, : model.nq], given[rows, : model.nq])
+    )
+    return Clip(
+        name, trial.schedule.times[rows], next(poses), next(poses), next(poses), tuple(traces[:_MOST_TRACES])
+    )
+
+
+def clips(
+    layout: Layout, trials: Sequence[Trial], twin: Sequence[Floats], given: Sequence[Floats], errors: Floats
+) -> tuple[Clip, ...]:
+    """Clips that span the twin's `errors` from best to worst, with the median one first."""
+    ranked = np.argsort(errors, kind="stable")
+    median = ranked[(len(ranked) - 1) // 2]
+    spread = ranked[np.linspace(0, len(ranked) - 1, _MOST_CLIPS - 1).round().astype(int)]
+    chosen = ranked if len(ranked) <= _MOST_CLIPS else spread
+    remarks = {ranked[0]: " (best)", ranked[-1]: " (worst)", median: " (median)"} if len(ranked) > 2 else {}
+    names = [trial.name for trial in trials]
+    names = [f"{t.name} from {t.began:.4g} s" if names.count(t.name) > 1 else t.name for t in trials]
+    return tuple(
+        _clip(layout, trials[index], twin[index], given[index], names[index] + remarks.get(index, ""))
+        for index in dict.fromkeys([median, *sorted(chosen)])
+    )

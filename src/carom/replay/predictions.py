@@ -1,0 +1,34 @@
+"""A twin's predictions, as recordings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from carom.recording import Episode, Recording
+from carom.replay.columns import Layout, match, scalar_joints
+from carom.replay.player import predict
+from carom.replay.trials import from_first_row, posed_rows
+from carom.twin import Twin
+from carom.twin.quantities import is_free
+
+
+def predict_recordings(twin: Twin, recordings: Sequence[Recording], threads: int | None) -> list[Recording]:
+    """Each recording with its commands, and the predicted state of all joints, free and recorded bodies."""
+    model = twin.model
+    recorded, notes = match(model, twin.name, recordings)
+    bodies = [body for body in range(1, model.nbody) if is_free(model, body) or body in recorded.bodies]
+    layout, results = Layout(model, tuple(bodies), tuple(scalar_joints(model))), []
+    starts = [[from_first_row(layout, each, episode) for episode in each.episodes] for each in recordings]
+    predictions = predict(twin, layout, [trial for trials in starts for trial in trials], threads)
+    for recording, trials in zip(recordings, starts, strict=True):
+        episodes = []
+        for episode in recording.episodes:
+            samples = next(predictions)
+            columns = {name: samples[:, place] for name, place in layout.columns.items()}
+            columns |= {name: values for name, values in episode.columns.items() if name.endswith(".ctrl")}
+            episodes.append(Episode(episode.time, columns, episode.label))
+        own = [f"{recording.name}: {note}" for note in recording.notes]
+        if not np.all([posed_rows(layout, trial.seen)[0] for trial in trials]):
+            own.append(f"{recording.name}: a first row lacks a position, so the model's own was taken.")
+        results.append(Recording(episodes, recording.name, [*notes, *own]))
+    return results
