@@ -1,15 +1,11 @@
 """The report in a real browser. Every page must also log no error and request nothing but itself."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from carom.report import render
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 # Of the pixels in the twin's view: the share that is clearly blue, and the share that is clearly red.
 COLOUR_SHARES = """canvas => {
@@ -23,14 +19,6 @@ COLOUR_SHARES = """canvas => {
     }
     return [blue, red].map((count) => (4 * count) / data.length);
 }"""
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
 @pytest.fixture

@@ -82,6 +82,9 @@ typedef struct Slide Slide;
 Slide* take_over_sliding(World* w, mjtNum dt, int* count);
 void solve_with_sliding(World* w, Slide* slides, int count, mjtNum dt);
 
+// flight.c
+void correct_free_bodies(World* w, mjtNum dt);
+
 // step.c
 void open_world(World* w);
 void close_world(World* w);

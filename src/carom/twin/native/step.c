@@ -94,6 +94,7 @@ static void integrate(World* w, mjtNum dt) {
   mj_implicit(m, d);
   m->opt.timestep = timestep;
   mj_integratePos(m, d->qpos, d->qvel, -dt / 2);  // MuJoCo has drifted by a whole step
+  correct_free_bodies(w, dt);
   // The kinematics are still those of the midpoint; looking from there saves computing them again.
   w->clear = !diverged(w) && time_to_impact(w, dt / 2 + 1.25 * timestep) == mjMAXVAL;
 }

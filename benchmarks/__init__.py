@@ -1,0 +1,1 @@
+"""Long runs that show carom's figures beside their targets: `python -m benchmarks NAME`."""

@@ -1,0 +1,46 @@
+"""A measured figure, its target, and how they are shown."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """With neither `at_most` nor `at_least`, it is shown for information."""
+
+    name: str
+    value: float
+    unit: str = ""
+    at_most: float | None = None
+    at_least: float | None = None
+    detail: str = ""
+
+    @property
+    def has_target(self) -> bool:
+        return self.at_most is not None or self.at_least is not None
+
+    @property
+    def met(self) -> bool:
+        below = self.at_most is None or self.value <= self.at_most
+        return below and (self.at_least is None or self.value >= self.at_least)
+
+    def __str__(self) -> str:
+        limits = (("<=", self.at_most), (">=", self.at_least))
+        target = " ".join(f"{sign} {limit:.4g}" for sign, limit in limits if limit is not None)
+        verdict = ("met" if self.met else "MISSED") if self.has_target else ""
+        return f"{self.name:62} {self.value:8.4g} {self.unit:5} {target:9} {verdict:6} {self.detail}".rstrip()
+
+
+def report(name: str, figures: Iterable[Figure]) -> int:
+    """Print each figure as it comes, then a summary. Return the exit status."""
+    judged = []
+    for figure in figures:
+        print(figure, flush=True)
+        judged += [figure] * figure.has_target
+    missed = "; ".join(figure.name for figure in judged if not figure.met)
+    met = sum(figure.met for figure in judged)
+    print(f"{name}: {met} of {len(judged)} targets met{missed and '. Missed: '}{missed}.")
+    return 1 if missed else 0

@@ -1,0 +1,41 @@
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from carom import Twin
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the shared recordings are not beside the checkout")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("there is no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.fixture(scope="session")
+def twin_of(tmp_path_factory):
+    """The twin of what lies in <worldbody>, with further MJCF sections and parameter values."""
+    folder, numbers = tmp_path_factory.mktemp("models"), count()
+
+    def twin_of(world, sections="", parameters=None):
+        path = folder / f"model{next(numbers)}.xml"
+        path.write_text(f"<mujoco>{sections}<worldbody>{world}</worldbody></mujoco>")
+        return Twin.load(path).with_parameters(parameters or {})
+
+    return twin_of
