@@ -39,7 +39,9 @@ def _cube(twin: carom.Twin, engine: carom.Twin) -> Iterator[Figure]:
         ours, interval = _error(twin, "cube", measure, factor)
         theirs, _ = _error(engine, "cube", measure, factor)
         yield Figure(f"cube: {measure} error", ours, unit, at_most=target, detail=interval)
-        yield Figure(f"cube: {measure} error over engine's", ours / theirs, at_most=1, detail=f"engine {theirs:.3g}")
+        yield Figure(
+            f"cube: {measure} error over engine's", ours / theirs, at_most=1, detail=f"engine {theirs:.3g}"
+        )
 
 
 def _puck_paths(episode: carom.Episode) -> Floats:
@@ -60,7 +62,13 @@ def _puck_error(twin: carom.Twin) -> float:
 
 
 def _below(name: str, ours: float, theirs: float, target: float) -> Figure:
-    return Figure(f"{name} below engine's", 100 * (1 - ours / theirs), "%", at_least=target, detail=f"engine {theirs:.3g}")
+    return Figure(
+        f"{name} below engine's",
+        100 * (1 - ours / theirs),
+        "%",
+        at_least=target,
+        detail=f"engine {theirs:.3g}",
+    )
 
 
 def _pucks(twin: carom.Twin, engine: carom.Twin) -> Iterator[Figure]:
@@ -83,7 +91,12 @@ def _gap_scaling(twin: carom.Twin) -> Figure:
 
     files = sorted((DATA / "cube" / "test").glob("*.csv"))
     tenth = np.mean([min(seconds(files[first::10]) for _ in range(3)) for first in range(10)])
-    return Figure("gap: time on ten times the recordings", min(seconds(files) for _ in range(3)) / float(tenth), "x", at_most=12)
+    return Figure(
+        "gap: time on ten times the recordings",
+        min(seconds(files) for _ in range(3)) / float(tenth),
+        "x",
+        at_most=12,
+    )
 
 
 def figures(seed: int) -> Iterator[Figure]:

@@ -9,7 +9,7 @@ import numpy as np
 
 
 def plain(value: Any) -> Any:
-    """Dataclasses and mappings become dicts, arrays and tuples lists, and numbers that are not finite None."""
+    """Dataclasses become dicts, arrays become lists, and numbers that are not finite become None."""
     if is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):

@@ -44,7 +44,9 @@ def invariants(twin, batch):
         mujoco.mj_energyVel(model, data)
         mujoco.mj_subtreeVel(model, data)
         linear = model.body_subtreemass[0] * data.subtree_linvel[0]
-        rows.append([sum(data.energy), *linear, *data.subtree_angmom[0] + np.cross(data.subtree_com[0], linear)])
+        rows.append(
+            [sum(data.energy), *linear, *data.subtree_angmom[0] + np.cross(data.subtree_com[0], linear)]
+        )
     return np.hsplit(np.array(rows), [1, 4])
 
 
@@ -59,7 +61,9 @@ def in_the_air(twin, batch):
 @pytest.mark.parametrize("restitution", [0.3, 0.6, 0.75, 0.9])
 @pytest.mark.parametrize("step", [0.0005, 0.001, 0.002, 0.005, 0.01])
 def test_a_ball_bounces_with_its_restitution_wherever_in_the_step_it_arrives(twin_of, restitution, step):
-    batch = twin_of(FLOOR + BALL, "", {"ball/floor.restitution": restitution, "option.timestep": step}).batch(16)
+    batch = twin_of(FLOOR + BALL, "", {"ball/floor.restitution": restitution, "option.timestep": step}).batch(
+        16
+    )
     heights = G / 2 * (0.25 + step * np.linspace(0, 1, 16)) ** 2
     batch.qpos[:, 2] = RADIUS + heights
     batch.step(round(0.3 / step))
@@ -70,7 +74,10 @@ def test_a_ball_bounces_with_its_restitution_wherever_in_the_step_it_arrives(twi
 
 def test_restitution_falls_with_speed(twin_of):
     law = {"restitution": 0.7, "restitution_exponent": 0.25}
-    batch, speeds = twin_of(FLOOR + BALL, WEIGHTLESS, of_pair("ball/floor", law)).batch(3), np.array([0.5, 1, 4])
+    batch, speeds = (
+        twin_of(FLOOR + BALL, WEIGHTLESS, of_pair("ball/floor", law)).batch(3),
+        np.array([0.5, 1, 4]),
+    )
     batch.qvel[:, 2] = -speeds
     batch.step(400)
     assert batch.qvel[:, 2] / speeds == pytest.approx(0.7 ** (speeds**0.25))
@@ -136,9 +143,13 @@ def test_a_bouncing_ball_comes_to_rest(twin_of, step):
 
 
 def test_a_resting_stack_stays_still(twin_of):
-    boxes = "".join(body(name, 'type="box" size=".03 .03 .03"', f"0 0 {0.03 + 0.06 * i}") for i, name in enumerate("abc"))
+    boxes = "".join(
+        body(name, 'type="box" size=".03 .03 .03"', f"0 0 {0.03 + 0.06 * i}") for i, name in enumerate("abc")
+    )
     law = {"restitution": 0.9, "face_spread": 1}
-    batch = twin_of(FLOOR + boxes, "", of_pair("a/floor", law) | of_pair("a/b", law) | of_pair("b/c", law)).batch()
+    batch = twin_of(
+        FLOOR + boxes, "", of_pair("a/floor", law) | of_pair("a/b", law) | of_pair("b/c", law)
+    ).batch()
     start = batch.qpos.copy()
     batch.step(2000)
     assert batch.impacts[0] == 0
@@ -156,7 +167,9 @@ def test_a_fast_small_ball_does_not_pass_through_a_thin_wall(twin_of, step):
 
 
 def test_a_box_that_lands_flat_rebounds_without_turning(twin_of):
-    batch = twin_of(FLOOR + body("box", SHAPES["box"], "0 0 .1"), WEIGHTLESS, {"box/floor.restitution": 0.6}).batch()
+    batch = twin_of(
+        FLOOR + body("box", SHAPES["box"], "0 0 .1"), WEIGHTLESS, {"box/floor.restitution": 0.6}
+    ).batch()
     batch.qvel[0, 2] = -1
     batch.step(100)
     assert batch.qvel[0] == pytest.approx([0, 0, 0.6, 0, 0, 0], abs=1e-5)

@@ -10,7 +10,8 @@ from carom.twin.parameters import parameter_names
 
 WORLD = """
 <geom name="floor" type="plane" size="1 1 .1"/>
-<body name="box" pos="0 0 .2" euler="20 30 0"><freejoint/><geom name="box" type="box" size=".05 .04 .03"/></body>
+<body name="box" pos="0 0 .2" euler="20 30 0"><freejoint/>
+  <geom name="box" type="box" size=".05 .04 .03"/></body>
 <body name="arm" pos="1 0 1"><joint name="hinge" axis="0 1 0" damping=".01"/>
   <geom name="arm" type="capsule" size=".01" fromto="0 0 0 .3 0 0"/></body>
 """
@@ -53,7 +54,9 @@ def test_a_law_without_impacts_changes_only_the_integration_error(twin):
 def test_naming_every_parameter_at_its_given_value_changes_nothing(twin):
     law = ("restitution", "restitution_exponent", "tangential_restitution", "impact_friction_ratio")
     names = [name for name in parameter_names(twin.model) if not name.endswith(law)]
-    assert run(twin.with_parameters({name: twin.value(name) for name in names})) == pytest.approx(run(twin), abs=1e-6)
+    assert run(twin.with_parameters({name: twin.value(name) for name in names})) == pytest.approx(
+        run(twin), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +64,12 @@ def test_naming_every_parameter_at_its_given_value_changes_nothing(twin):
     [
         *(("arm.mass", 0.3), ("box.inertia_scale", 1.5), ("box.stretch_x", 1.5), ("box.com_y", 0.01)),
         *(("box.shift_z", 0.01), ("box.turn_x", 0.2), ("box.scale", 1.2), ("floor.offset", 0.02)),
-        *(("floor.tilt_y", 0.1), ("hinge.damping", 0.1), ("hinge.frictionloss", 0.1), ("hinge.armature", 0.01)),
+        *(
+            ("floor.tilt_y", 0.1),
+            ("hinge.damping", 0.1),
+            ("hinge.frictionloss", 0.1),
+            ("hinge.armature", 0.01),
+        ),
         *(("hinge.stiffness", 1), ("servo.kp", 5), ("servo.kv", 0.1), ("box/floor.friction", 0.1)),
         *(("box/floor.margin", 0.01), ("box/floor.timeconst", 0.05), ("box/floor.dampratio", 0.2)),
         *(("box/floor.solimp_max", 0.5), ("option.elliptic", 1), ("option.impratio", 10)),
@@ -73,11 +81,15 @@ def test_a_parameter_acts_alike_in_one_world_in_a_twin_and_in_the_plain_mjcf(twi
     given, set_in_world = run(twin, worlds=2, parameters={name: [twin.value(name), value]})
     assert np.abs(set_in_world - given).max() > 1e-4
     assert run(changed)[0] == pytest.approx(set_in_world, abs=1e-6)
-    assert run_mujoco(mujoco.MjModel.from_xml_string(changed.to_mjcf())) == pytest.approx(set_in_world, abs=1e-6)
+    assert run_mujoco(mujoco.MjModel.from_xml_string(changed.to_mjcf())) == pytest.approx(
+        set_in_world, abs=1e-6
+    )
 
 
 def test_a_heavier_body_sinks_no_deeper(twin):
-    assert run(twin.with_parameters({"box.mass": 5}), 1500)[0, 2] == pytest.approx(run(twin, 1500)[0, 2], abs=1e-6)
+    assert run(twin.with_parameters({"box.mass": 5}), 1500)[0, 2] == pytest.approx(
+        run(twin, 1500)[0, 2], abs=1e-6
+    )
 
 
 def test_worlds_do_not_depend_on_threads_or_on_what_ran_before(twin):
@@ -119,9 +131,13 @@ def test_bad_values_are_refused(twin, values, message):
 def test_a_saved_twin_can_be_moved_and_needs_no_original(tmp_path):
     source = tmp_path / "source"
     source.mkdir()
-    (source / "wedge.obj").write_text("v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+    (source / "wedge.obj").write_text(
+        "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+    )
     world = WORLD.replace('type="box" size=".05 .04 .03"', 'type="mesh" mesh="wedge"')
-    (source / "m.xml").write_text(f'<mujoco><asset><mesh file="wedge.obj"/></asset><worldbody>{world}</worldbody></mujoco>')
+    (source / "m.xml").write_text(
+        f'<mujoco><asset><mesh file="wedge.obj"/></asset><worldbody>{world}</worldbody></mujoco>'
+    )
     twin = Twin.load(source / "m.xml").with_parameters({"floor/box.restitution": 0.4, "hinge.damping": 0.3})
     twin.save(tmp_path / "a.twin")
     shutil.rmtree(source)

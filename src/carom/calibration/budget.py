@@ -7,7 +7,7 @@ import mujoco
 
 Progress = Callable[[str, float], None]
 
-DEFAULT_SECONDS = 70.0
+DEFAULT_SECONDS = 66.0
 # A stated budget is a promise, so the plan leaves room for a slower machine and for the report.
 _PLANNED_SHARE = 0.7
 _CORES = 2

@@ -11,16 +11,17 @@ from carom.calibration.wishes import Wishes
 from carom.twin import Twin
 from carom.twin.pairs import pair_name
 from carom.twin.parameters import lookup
-from carom.twin.quantities import LAW, is_fixed, is_free
+from carom.twin.quantities import LAW, NEEDS, is_fixed, is_free
 
 AS_GIVEN, ENGINE, FACES = "as given", "engine", "face friction"
-NEWTON, VISCOELASTIC = "newton-coulomb", "viscoelastic"
+NEWTON, VISCOELASTIC, COMPLIANT = "newton-coulomb", "viscoelastic", "compliant"
 SUMMARIES = {
     AS_GIVEN: "the model unchanged",
     ENGINE: "plain MuJoCo, identified",
     FACES: "sliding with friction spread over the face",
     NEWTON: "impacts with constant restitution and Coulomb friction",
     VISCOELASTIC: "impacts with speed-dependent and tangential restitution",
+    COMPLIANT: "impacts followed through a contact that gives, along and across its normal",
 }
 SOFTNESS = ("timeconst", "dampratio", "friction_timeconst", "solimp_min", "solimp_max", "solimp_width")
 
@@ -52,8 +53,9 @@ def _pair_names(twin: Twin, meeting: Meeting) -> list[str]:
     return [pair_name(twin.model, pair) for pair in meeting.pairs]
 
 
-def _bodies_and_joints(twin: Twin, touching: bool) -> Iterator[Variable]:
-    model = twin.model
+def _bodies_and_joints(twin: Twin, meetings: Sequence[Meeting]) -> Iterator[Variable]:
+    model, touching = twin.model, bool(meetings)
+    struck = not model.nu and any(meeting.strikes for meeting in meetings)
     for body in range(1, model.nbody):
         name, loose = [model.body(body).name], is_free(model, body)
         # A link's mass is hard to tell from its neighbours' and its motor's, so it needs evidence.
@@ -63,8 +65,10 @@ def _bodies_and_joints(twin: Twin, touching: bool) -> Iterator[Variable]:
         )
     for joint in range(model.njnt):
         name = [model.joint(joint).name]
-        yield from _each(twin, name, ["damping", "frictionloss"], "searched")
-        yield from _each(twin, name, ["armature"], "refined")
+        # Where the impacts are the subject, a joint's small losses would only blunt the search.
+        yield from _each(twin, name, ["damping"], "refined" if struck else "searched")
+        yield from _each(twin, name, ["frictionloss"], "offered" if struck else "searched")
+        yield from _each(twin, name, ["armature"], "offered" if struck else "refined")
         yield from _each(twin, name, ["stiffness"] * bool(model.jnt_stiffness[joint]), "searched")
     for actuator in range(model.nactuator):
         yield from _each(twin, [model.actuator(actuator).name], ["kp", "kv", "gain"], "searched")
@@ -93,21 +97,25 @@ def _contacts(twin: Twin, name: str, meeting: Meeting) -> Iterator[Variable]:
     pairs = _pair_names(twin, meeting)
     yield from _each(twin, pairs, ["friction"], "searched")
     if name == ENGINE:
-        yield from _each(twin, pairs, SOFTNESS, "searched")
+        yield from _each(twin, pairs, SOFTNESS, "searched" if meeting.strikes else "refined")
         return
     if meeting.strikes:
         yield from _each(twin, pairs, ["restitution"], "searched")
         yield from _each(twin, pairs, ["impact_friction_ratio"] * meeting.stays, "refined")
     if meeting.strikes and name == VISCOELASTIC:
         yield from _each(twin, pairs, ["restitution_exponent", "tangential_restitution"], "searched")
+    if meeting.strikes and name == COMPLIANT:
+        yield from _each(twin, pairs, ["restitution_exponent", "tangential_stiffness"], "searched")
+        yield from _each(twin, pairs, ["tangential_damping"], "refined")
     yield from _each(twin, pairs, ["face_spread"] * meeting.stays, "refined")
+    yield from _each(twin, pairs, ["friction_slope"] * (meeting.stays and name != NEWTON), "refined")
 
 
 def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes) -> Candidate:
     """The candidate of that name, for the contacts that were seen. It starts from the twin's values."""
     laws = name != ENGINE
     twin = twin if laws else twin._without_laws()
-    variables = [*_bodies_and_joints(twin, bool(meetings)), *_geometry(twin, meetings)]
+    variables = [*_bodies_and_joints(twin, meetings), *_geometry(twin, meetings)]
     variables += [found for meeting in meetings for found in _contacts(twin, name, meeting)]
     settings = {}
     if meetings and laws:
@@ -125,7 +133,7 @@ def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes
 
     def has_law(key: str) -> bool:
         pair, _, quantity = key.rpartition(".")
-        return quantity not in LAW or quantity == "face_spread" or f"{pair}.restitution" in named
+        return quantity not in LAW or f"{pair}.{NEEDS[quantity]}" in named
 
     usable = tuple(found for found in variables if all(map(has_law, found.names)))
     return Candidate(name, {key: value for key, value in settings.items() if has_law(key)}, usable, kept)

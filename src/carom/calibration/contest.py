@@ -82,5 +82,5 @@ def judge(showings: Mapping[str, Showing], eligible: Collection[str], seed: int)
 
     return winner, [
         Entry(name, SUMMARIES[name], each.fitted, _score(each.errors, given, seed), each.gap, outcome(name))
-        for name, each in showings.items()
+        for name, each in sorted(showings.items(), key=lambda item: item[1].fitted)
     ]

@@ -12,7 +12,7 @@ from carom.calibration.units import Unit
 
 _QUANTITIES = {
     "inertia": ("mass", "inertia_scale", "stretch", "com", "armature"),
-    "friction": ("friction", "face_spread", "damping", "frictionloss", "elliptic"),
+    "friction": ("friction", "face_spread", "friction_slope", "damping", "frictionloss", "elliptic"),
     "spring": ("stiffness",),
     "actuator": ("kp", "kv", "gain"),
     "frame": ("shift", "turn", "tilt", "offset", "gravity"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from carom.arrays import Floats
 from carom.calibration.candidates import Candidate
 from carom.calibration.objective import Bench
 from carom.calibration.units import Unit
@@ -27,12 +28,15 @@ class Fit:
     values: Values
     freed: tuple[Variable, ...] = ()
 
+    def with_values(self, values: Values) -> "Fit":
+        return replace(self, values={**self.values, **values})
+
 
 def spread_over(units: Sequence[Unit], count: int = _SEARCH_UNITS) -> list[Unit]:
     return [units[i] for i in np.unique(np.linspace(0, len(units) - 1, count).round().astype(int))]
 
 
-def _placed(values: Values, variables: Sequence[Variable], z: np.ndarray) -> dict[str, float]:
+def _placed(values: Values, variables: Sequence[Variable], z: Floats) -> dict[str, float]:
     return {**values, **{name: float(value) for name, value in values_of(variables, z).items()}}
 
 
@@ -68,6 +72,10 @@ def costs(bench: Bench, fits: Sequence[Fit], units: Sequence[Unit]) -> list[floa
     ]
 
 
+def best(bench: Bench, fits: Sequence[Fit], units: Sequence[Unit]) -> Fit:
+    return fits[int(np.argmin(costs(bench, fits, units)))] if len(fits) > 1 else fits[0]
+
+
 def search(
     bench: Bench,
     fit: Fit,
@@ -76,15 +84,10 @@ def search(
     *,
     seconds: float,
     rng: np.random.Generator,
-    timestep: float | None = None,
 ) -> Fit:
-    """Improve a fit by a global search, over the variables whose quantity or role has a width.
-
-    A coarser `timestep` makes the search cheaper, and is not kept.
-    """
+    """Improve a fit by a global search, over the variables whose quantity or role has a width."""
     variables = [v for v in fit.freed if v.role in widths or v.quantity in widths]
-    coarse = {} if timestep is None else {"option.timestep": timestep}
-    problem = bench.problem({**fit.values, **coarse}, variables, spread_over(units))
+    problem = bench.problem(fit.values, variables, units)
     steps = np.array([widths.get(v.quantity, widths.get(v.role)) for v in variables], dtype=float)
     bounds, more = (problem.low, problem.high), bench.budget.allow(seconds)
     found = evolve(
@@ -101,16 +104,18 @@ def refine(
     seconds: float,
     offers: Sequence[Variable] = (),
     starts: bool = False,
+    near: bool = False,
 ) -> Fit:
     """Descend from a fit, then free those of `offers` that the recordings clearly ask for.
 
-    With `starts`, each run's start state is fitted too, within the noise of its first rows.
+    With `starts`, each run's start state is fitted too, within the noise of its first rows. `near` says
+    that the minimum is close, so that no time goes on wide steps.
     """
     variables = [*fit.freed, *(v for v in offers if v not in fit.freed)]
     free, budget = np.arange(len(variables)) < len(fit.freed), bench.budget
     problem = bench.problem(fit.values, variables, units, starts=starts)
     more, first = budget.allow(seconds), budget.allow(seconds if free.all() else 0.5 * seconds)
-    found = descend(problem, z_of(variables, fit.values), free, more=first, iterations=15)
+    found = descend(problem, z_of(variables, fit.values), free, more=first, iterations=15, near=near)
     while not free.all() and more():
         linear = linearise(
             problem, found.x, found.local, np.ones_like(free), np.where(free, found.widths, 0.4)

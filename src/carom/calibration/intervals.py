@@ -43,7 +43,7 @@ def describe(
     """
     variables, units = fit.freed, spread_over(units, _MOST_UNITS)
     x, every = z_of(variables, fit.values), np.ones(len(variables), dtype=bool)
-    found = {}
+    found: dict[str, Fitted] = {}
     if variables:
         problem = bench.problem(fit.values, variables, units)
         linear = linearise(problem, x, problem.no_locals(1)[0], every, np.full(len(x), _DIFFERENCE))

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from carom.calibration.candidates import AS_GIVEN, ENGINE, FACES, NEWTON, VISCOELASTIC
+from carom.calibration.candidates import AS_GIVEN, COMPLIANT, ENGINE, FACES, NEWTON, VISCOELASTIC
 from carom.calibration.survey import Meeting
 from carom.calibration.wishes import Wishes
 from carom.errors import InputError
 from carom.twin import Twin
 
-# Candidates are fitted in this order, each from the last. So plain MuJoCo starts from the friction, shape
-# and restitution that a law found: from the model's own values it ends in a much worse minimum.
+# Candidates are fitted in this order, each from the best so far. So plain MuJoCo starts from the
+# friction, shape and bounce that a law found: from the model's own values it ends in a much worse minimum.
 _EFFORTS = {
-    "auto": {NEWTON: 1.0, VISCOELASTIC: 1.0, ENGINE: 1.2},
-    "classical": {NEWTON: 1.0, VISCOELASTIC: 1.0, ENGINE: 0.5},
-    "engine": {NEWTON: 0.8, ENGINE: 2.4},
+    "auto": {COMPLIANT: 4.5, VISCOELASTIC: 2.5, NEWTON: 2.0, ENGINE: 5.0},
+    "classical": {COMPLIANT: 5.5, VISCOELASTIC: 3.5, NEWTON: 2.5, ENGINE: 2.5},
+    "engine": {COMPLIANT: 3.0, ENGINE: 11.0},
 }
 
 
@@ -30,7 +30,7 @@ def line_up(
         raise InputError("Plain MuJoCo has no impact law to fix, free or bound. Choose another --method.")
     efforts, notes = dict(_EFFORTS[method]), []
     if not (wishes.need_laws or any(meeting.strikes for meeting in meetings)):
-        efforts = {FACES: 1.0, ENGINE: efforts[ENGINE]} if meetings else {ENGINE: 1.0}
+        efforts = {FACES: 5.0, ENGINE: efforts[ENGINE]} if meetings else {ENGINE: 1.0}
         notes += ["No impact was seen in the recordings, so no impact law was fitted."] * (
             method == "classical"
         )

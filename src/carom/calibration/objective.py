@@ -1,12 +1,12 @@
 """Joins variables, units and a twin into a problem for the searches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
 
-from carom.arrays import Floats
+from carom.arrays import Floats, Ints
 from carom.calibration.budget import Budget, step_seconds
 from carom.calibration.units import Unit
 from carom.calibration.variables import Variable, values_of
@@ -20,10 +20,11 @@ from carom.twin import Twin
 # Errors along one run are so correlated that it counts as only a few observations against the prior.
 _OBSERVATIONS_PER_UNIT, _FEWEST_OBSERVATIONS = 8, 40
 _FLOOR = 1e-6
-_WHOLE_SHARE = 0.3
+# A whole run errs several times as much as its windows, so at this share the two count about equally.
+_WHOLE_SHARE = 0.12
 _ROWS = 32
 _MOST_NUMBERS = 8_000_000
-_WORLD_SECONDS, _NUMBER_SECONDS, _CALL_SECONDS = 2e-5, 2e-8, 4e-3
+_WORLD_SECONDS, _NUMBER_SECONDS, _CALL_SECONDS = 4e-5, 3e-8, 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Bench:
     budget: Budget
     contacts: int
     threads: int | None
+    _misfits: dict[tuple[Trial, ...], Misfit] = field(default_factory=dict)
 
     def twin_of(self, values: Mapping[str, float]) -> Twin:
         return self.twin.with_parameters(values)
@@ -53,7 +55,8 @@ class Bench:
         trials = [trial for unit in units for trial in (unit.whole, *unit.windows)]
         groups = np.repeat(np.arange(len(units)), [1 + len(unit.windows) for unit in units])
         weights = np.concatenate([_weights(unit) for unit in units]) / len(units)
-        misfit = Misfit(self.layout, trials, _ROWS)
+        if (misfit := self._misfits.get(tuple(trials))) is None:
+            misfit = self._misfits[tuple(trials)] = Misfit(self.layout, trials, _ROWS)
         player = Player(self.twin, self.layout, self.threads, stop_at_rest=True)
         doubtful = np.flatnonzero(np.any([trial.doubt for trial in trials], axis=0) & starts)
         numbers = sum(trial.seen.size for trial in misfit.trials)
@@ -103,7 +106,7 @@ def _weights(unit: Unit) -> list[float]:
 
 
 def _move_starts(
-    model: mujoco.MjModel, trials: Sequence[Trial], doubtful: np.ndarray, local: Floats
+    model: mujoco.MjModel, trials: Sequence[Trial], doubtful: Ints, local: Floats
 ) -> Floats:
     """Start states of shape (sets, trials, nq + nv), each moved by `local` standard errors."""
     shifts = np.zeros((*local.shape[:2], 2 * model.nv))

@@ -44,14 +44,14 @@ def _cross_validate(
     waiting = len(folds) * sum(efforts.values())
     for number, fold in enumerate(folds):
         training = [unit for index, unit in enumerate(units) if index not in fold] or units
-        earlier: dict[str, Fit] = {}
+        earlier: list[Fit] = []
         for place, (name, each) in enumerate(candidates.items()):
             bench.budget.begin(f"Fitting {name}, fold {number + 1} of {len(folds)}")
             seconds = bench.budget.until(_FOLDS_SHARE) * efforts[name] / waiting
             waiting -= efforts[name]
             rng = np.random.default_rng([seed, number, place])
-            earlier[name] = first_fit(bench, each, training, earlier, seconds, rng)
-            fits[name].append(earlier[name])
+            earlier.append(first_fit(bench, each, training, earlier, seconds, rng))
+            fits[name].append(earlier[-1])
     return fits
 
 
@@ -119,7 +119,7 @@ def _calibrate(
     if all(np.isnan(samples).any() for samples in after.predictions):
         raise DivergenceError(
             f"{given.name}: the simulation diverges on every recording, whatever its parameters. Lower the "
-            "model's timestep, and check its gains, stiffnesses and masses, and that the recordings are in SI."
+            "model's timestep, and check its gains and masses, and that the recordings are in SI units."
         )
     fit, plain = _final_fits(bench, candidates, showings, winner, units, seed)
 

@@ -98,9 +98,9 @@ def survey(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> list[Meeting]
                 found[key] = bool(strikes or before[0]), bool(stays or before[1])
 
     meetings = []
-    for key, (strikes, stays) in sorted(found.items()):
+    for key, kinds in sorted(found.items()):
         first, second = ([g for g, material in enumerate(materials) if material == side] for side in key)
         pairs = sorted({(min(a, b), max(a, b)) for a in first for b in second})
         if touching := tuple(pair for pair in pairs if can_touch(model, pair)):
-            meetings.append(Meeting(touching, strikes, stays))
+            meetings.append(Meeting(touching, *kinds))
     return meetings

@@ -10,9 +10,10 @@ from carom.replay.columns import Layout
 from carom.replay.misfit import Misfit
 from carom.replay.trials import Trial
 from carom.replay.windows import cut, impact_times
+from carom.twin.quantities import is_free
 
 LONG_SECONDS, WINDOW_SECONDS = 3.0, 1.0
-_SHORT_WINDOW, _SHORT_STRIDE, _MOST_SHORT_WINDOWS = 0.25, 0.12, 6
+_SHORT_WINDOW, _SHORT_STRIDE, _MOST_SHORT_WINDOWS = 0.12, 0.06, 8
 _MOST_UNITS = 120
 _FOLDS = 3
 
@@ -33,8 +34,12 @@ def _travel(layout: Layout, trial: Trial) -> float:
 
 
 def _moves(layout: Layout, trial: Trial) -> bool:
-    noise = float(trial.doubt[: layout.model.nv].max(initial=0)) * float(np.r_[layout.radii, 0.05].max())
-    return _travel(layout, trial) > 5e-4 + 6 * noise
+    model, lengths = layout.model, np.zeros(layout.model.nv)
+    lengths[model.jnt_dofadr[list(layout.joints)]] = layout.levers
+    for body, radius in zip(layout.bodies, layout.radii, strict=True):
+        if is_free(model, body):
+            lengths[model.dof_bodyid == body] = np.repeat([1, radius], 3)
+    return _travel(layout, trial) > 5e-4 + 7 * float((trial.doubt[: model.nv] * lengths).max())
 
 
 def _unit(layout: Layout, trial: Trial) -> Unit:

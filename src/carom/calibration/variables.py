@@ -74,9 +74,10 @@ _RELATIVE = {
     "mass": (0.25, 0, np.inf),
     "inertia_scale": (0.25, 0, np.inf),
     "stretch": (0.1, 0, np.inf),
-    "scale": (0.015, 0, np.inf),
+    "scale": (0.025, 0, np.inf),
     "impact_friction_ratio": (0.3, 0.2, 5),
     "face_spread": (0.15, 0.3, 2),
+    "tangential_stiffness": (1.0, 0.02, 20),
     "timeconst": (1.0, 5e-4, 0.5),
     "dampratio": (1.2, 0.01, 5),
     "friction_timeconst": (1.2, 5e-4, 2),
@@ -87,8 +88,10 @@ _RELATIVE = {
 # quantity: (spread, low, high) of a normal prior
 _ABSOLUTE = {
     "restitution": (0.35, 0, 1),
-    "restitution_exponent": (0.2, -0.3, 1),
+    "restitution_exponent": (0.3, -0.3, 1.2),
     "tangential_restitution": (0.35, -0.8, 1),
+    "friction_slope": (0.15, -0.5, 5),
+    "tangential_damping": (0.25, 0, 2),
     "solimp_min": (0.2, 0.01, 0.9999),
     "solimp_max": (0.06, 0.3, 0.9999),
     "turn": (0.02, -np.inf, np.inf),
@@ -97,10 +100,15 @@ _ABSOLUTE = {
     "elliptic": (1.0, 0, 1),
 }
 # quantity: the spread of a normal prior, as a share of the element's size
-_LENGTHS = {"com": 0.08, "shift": 0.03, "offset": 0.03, "margin": 0.03}
+_LENGTHS = {"com": 0.08, "shift": 0.03, "offset": 0.02, "margin": 0.03}
 # Where the model says nothing of a joint's resistance: its knee, per unit of the joint's inertia.
 _JOINT_KNEES = {"damping": 0.1, "frictionloss": 0.1, "armature": 0.02, "stiffness": 0.5}
-_LAW_CENTRES = {"restitution": 0.5, "face_spread": 1.0}
+_LAW_CENTRES = {
+    "restitution": 0.5,
+    "face_spread": 1.0,
+    "tangential_stiffness": 0.8,
+    "tangential_damping": 0.3,
+}
 
 
 def _size(model: mujoco.MjModel, parameter: Parameter) -> float:

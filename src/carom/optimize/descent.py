@@ -9,7 +9,7 @@ from carom.arrays import Bools, Floats
 from carom.optimize.linear import Linear, linearise
 from carom.optimize.problem import Problem, Solution
 
-_FIRST_WIDTH = 0.5
+_FIRST_WIDTH, _NEAR_WIDTH = 0.5, 0.08
 _WIDTH_LIMITS = (0.003, 0.7)
 _LONGEST_STEP = 2.0
 _SMALL_GAIN = 0.1
@@ -40,13 +40,14 @@ def descend(
     more: Callable[[], bool],
     iterations: int,
     begun: Descent | None = None,
+    near: bool = False,
 ) -> Descent:
     """Improve the `free` variables and all local ones, for at most `iterations` and while `more()` allows.
 
-    `begun` is an earlier descent on the same problem, to go on from.
+    `begun` is an earlier descent on the same problem, to go on from. `near` starts with narrow differences.
     """
     x, local = start, begun.local if begun else problem.no_locals(1)[0]
-    widths, blur = (begun.widths, 0.0) if begun else (np.zeros(len(x)), _FIRST_WIDTH)
+    widths, blur = (begun.widths, 0.0) if begun else (np.zeros(len(x)), _NEAR_WIDTH if near else _FIRST_WIDTH)
     cost, stalls = float(problem.cost_of(problem.residuals(x[None], local[None]), x[None], local[None])[0]), 0
     for _ in range(iterations):
         if stalls == 2 or not more():

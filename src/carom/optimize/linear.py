@@ -22,10 +22,14 @@ class Linear:
         edges = np.r_[self.problem.term_starts[self.problem.block_starts], len(self.residuals)]
         return [slice(*edges[block : block + 2]) for block in range(len(edges) - 1)]
 
-    def _equations(self, expected: Floats) -> tuple[Floats, Floats, Floats]:
+    def _equations(self, expected: Floats, *, smooth: bool = False) -> tuple[Floats, Floats, Floats]:
         """Each block's curvature and gradient, reweighted for residuals of the `expected` size.
 
         Local variables are eliminated. The third result maps (step, 1) to the block's own step.
+
+        Reweighting bounds the cost from above, which makes steps safe, but terms near zero make its
+        curvature about three times that of the expected cost. With `smooth`, no term counts as shorter than
+        the mean of its block.
         """
         problem, count = self.problem, len(self.x)
         lengths = problem.lengths(expected)
@@ -33,15 +37,25 @@ class Linear:
         weights = problem.term_weights / np.maximum(lengths, 0.1 * error / problem.term_weights.sum())
         sizes = np.diff(np.r_[problem.term_starts, len(expected)])
         table = np.c_[self.slopes, self.residuals]
-        weighted = table * np.repeat(weights * problem.strength / error, sizes)[:, None]
-        normal = np.array([weighted[rows].T @ table[rows] for rows in self._blocks()])
+
+        def products(weights: Floats, columns: Floats) -> Floats:
+            weighted = table * np.repeat(weights * problem.strength / error, sizes)[:, None]
+            return np.array([weighted[rows].T @ columns[rows] for rows in self._blocks()])
+
+        if smooth:
+            means = np.bincount(problem.term_blocks, lengths) / np.bincount(problem.term_blocks)
+            gentle = problem.term_weights / np.maximum(lengths, means[problem.term_blocks] + problem.floor)
+            normal = products(np.minimum(weights, gentle), table)
+            normal[:, :, -1] = normal[:, -1] = products(weights, self.residuals)
+        else:
+            normal = products(weights, table)
 
         own, shared = slice(count, -1), np.r_[np.arange(count), -1]
         coupling = normal[:, own][:, :, shared]
         coupling[:, :, -1] += self.local
         follow = -np.linalg.solve(normal[:, own, own] + np.eye(problem.local), coupling)
         reduced = normal[:, shared][:, :, shared] + coupling.transpose(0, 2, 1) @ follow
-        return reduced[:, :-1, :-1], reduced[:, :-1, -1], follow
+        return reduced[:, :-1, :-1], reduced[:, :-1, -1], np.asarray(follow, dtype=float)
 
     def step(self, free: Bools, damping: float = 0.0, rounds: int = 4) -> tuple[Floats, Floats]:
         """The changes of `x` and `local` that are best in the linear model, by reweighted least squares."""
@@ -72,7 +86,7 @@ class Linear:
             change[worst], free[worst] = np.clip(change[worst], low[worst], high[worst]), False
 
     def spread(self) -> "Spread":
-        curvature, gradient, _ = self._equations(self.residuals)
+        curvature, gradient, _ = self._equations(self.residuals, smooth=True)
         groups = self.problem.block_groups
         member = (np.unique(groups)[:, None] == groups).astype(float)
         return Spread(self.x, np.tensordot(member, curvature, 1), member @ gradient)

@@ -18,7 +18,7 @@ _DEGREES = MEASURES["rotation"].factor
 def _turned(orientations: Floats) -> Floats:
     """The angle turned about each world axis since the start, summed so that it does not wrap."""
     seen = np.isfinite(orientations).all(axis=1)
-    turned, known = np.full((len(seen), 3), np.nan), orientations[seen]
+    turned, known = np.full((len(orientations), 3), np.nan), orientations[seen]
     turned[seen] = np.cumsum(rotations.difference(known, np.vstack([known[:1], known[:-1]])), axis=0)
     return turned
 

@@ -124,7 +124,7 @@ def _check_names(recording: Recording, valid: set[str], model_name: str) -> list
                 f"The nearest valid names: {nearest(name, sorted(valid))}. Rename or remove it.{others}"
             )
     return [
-        f"Ignored column {name!r}, which matches nothing in the model (nearest: {nearest(name, sorted(valid))})."
+        f"Ignored column {name!r}, which is not in the model (nearest: {nearest(name, sorted(valid))})."
         for name in unknown
     ]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from carom.arrays import Floats
+from carom.arrays import Bools, Floats
 from carom.optimize import mean_interval
 from carom.replay.columns import Layout
 from carom.replay.impacts import impact_errors
@@ -20,7 +20,7 @@ def _series(layout: Layout, trial: Trial, predicted: Floats) -> dict[str, tuple[
     """Each error as (times, its mean over the elements seen then); infinite after a divergence."""
     parts, masks = differences(layout, trial.seen, predicted), scored(layout, trial)
     hinge, every = layout.is_hinge, slice(None)
-    sources = {
+    sources: dict[str, list[tuple[str, slice | Bools]]] = {
         "position": [("position", every)],
         "rotation": [("rotation", every)],
         "hinge": [("joint", hinge)],

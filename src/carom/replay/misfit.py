@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from carom.arrays import Floats
+from carom.arrays import Bools, Floats
 from carom.replay.columns import ORIENTATION, POSITION, SPIN, VELOCITY, Layout
 from carom.replay.trials import Trial
 from carom.twin import rotations
@@ -35,7 +35,7 @@ def differences(layout: Layout, seen: Floats, predicted: Floats, *, rates: bool 
     return found
 
 
-def scored(layout: Layout, trial: Trial) -> dict[str, np.ndarray[tuple[int, ...], np.dtype[np.bool_]]]:
+def scored(layout: Layout, trial: Trial) -> dict[str, Bools]:
     """Which entries of `differences` count. The start never does: it is given, not predicted."""
     masks = {kind: np.isfinite(part) for kind, part in differences(layout, trial.seen, trial.seen).items()}
     for rate, level in (("velocity", "position"), ("spin", "rotation"), ("joint_velocity", "joint")):
@@ -67,8 +67,8 @@ class Misfit:
         ones, radii, levers = np.ones(len(layout.bodies)), layout.radii, layout.levers
         lengths = [ones, radii, levers, HORIZON * ones, HORIZON * radii, HORIZON * levers]
         keys, scales = [], []
-        for kind, (mask, length) in enumerate(zip(self._masks.values(), lengths, strict=True)):
-            row, element, _ = np.nonzero(mask)
+        for kind, (counted, length) in enumerate(zip(self._masks.values(), lengths, strict=True)):
+            row, element, _ = np.nonzero(counted)
             keys.append(np.stack([row, np.full_like(row, kind), element], axis=1))
             scales.append(length[element])
         key = np.concatenate(keys)

@@ -68,7 +68,7 @@ def predict(twin: Twin, layout: Layout, trials: Sequence[Trial], threads: int | 
         if (lost := np.isnan(samples).any(axis=1)).any():
             raise DivergenceError(
                 f"{trial.name}: the simulation of {twin.name} diverged before time "
-                f"{trial.began + trial.schedule.times[lost.argmax()]:g} s. Lower the model's timestep, and check "
-                "its gains, stiffnesses and masses, and that the recording is in SI units."
+                f"{trial.began + trial.schedule.times[lost.argmax()]:g} s. Lower the model's timestep, "
+                "and check its gains and masses, and that the recording is in SI units."
             )
         yield samples

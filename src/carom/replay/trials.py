@@ -52,7 +52,7 @@ def _schedule(layout: Layout, recording: Recording, episode: Episode) -> Schedul
     time = episode.time - episode.time[0]
     if time[-1] > MAX_EPISODE_SECONDS:
         raise InputError(
-            f"{recording.name}: an episode lasts {time[-1]:g} s, beyond the limit of {MAX_EPISODE_SECONDS} s. "
+            f"{recording.name}: an episode lasts {time[-1]:g} s; the limit is {MAX_EPISODE_SECONDS} s. "
             "Give times in seconds, or split it with an `episode` column."
         )
     commands = np.full((len(time), layout.model.nu), np.nan)
@@ -131,7 +131,8 @@ def posed_rows(layout: Layout, table: Floats) -> Bools:
 
 def to_score(layout: Layout, recordings: Sequence[Recording]) -> tuple[list[Trial], list[str]]:
     """A trial for each episode that has something to compare with, and notes on what was assumed."""
-    trials, late, idle = [], [], []
+    trials: list[Trial] = []
+    late, idle = [], []
     for recording in recordings:
         before = len(trials)
         for episode in recording.episodes:
@@ -145,8 +146,8 @@ def to_score(layout: Layout, recordings: Sequence[Recording]) -> tuple[list[Tria
                 idle.append(whole.name)
         if len(trials) == before:
             raise InputError(
-                f"{recording.name}: nothing to compare with, as no pose, joint position or velocity follows the "
-                "first row in time. Record at least a second, later row of one, in a column such as "
+                f"{recording.name}: nothing to compare with, as no pose, joint position or velocity follows "
+                "the first row in time. Record at least a second, later row of one, in a column such as "
                 "`<body>.x` or `<joint>.pos`."
             )
     notes = []

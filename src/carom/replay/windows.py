@@ -19,9 +19,9 @@ def impact_times(layout: Layout, trial: Trial) -> list[list[float]]:
 
 def _is_observed(layout: Layout, trial: Trial) -> bool:
     """Whether the recorded positions fix every degree of freedom."""
-    model, seen = layout.model, np.isfinite(trial.seen).any(axis=0)
+    model, seen = layout.model, np.asarray(np.isfinite(trial.seen).any(axis=0))
     known = seen[model.jnt_qposadr[model.dof_jntid]]
-    for body, columns in zip(layout.bodies, layout.of_bodies(seen), strict=True):
+    for body, columns in zip(layout.bodies, layout.of_bodies(seen.astype(float)), strict=True):
         dofs = model.dof_bodyid == body
         if is_free(model, body):
             known[dofs] = columns[:7].all()

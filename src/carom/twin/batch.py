@@ -74,7 +74,7 @@ class Batch:
         # These features keep their state outside MuJoCo's state vector.
         persistent = model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP or model.nplugin or model.nflex
         self._native = _native.create(model._address, worlds, threads or _cores(), bool(persistent))
-        self._state = {
+        self._state: dict[str, Floats] = {
             component: self._view(*_native.state(self._native, int(getattr(_STATE, f"mjSTATE_{component}"))))
             for component in ("TIME", "QPOS", "QVEL", "ACT", "CTRL")
         }
@@ -155,7 +155,7 @@ class Batch:
         if self._steps.min() < 0:
             raise DivergenceError(
                 f"{self._name}: the simulation diverged in world {self.diverged.argmax()}"
-                f"{f' ({error})' if error else ''}. Lower option.timestep, or check the state, gains and masses."
+                f"{f' ({error})' if error else ''}. Lower option.timestep, or check the state and the gains."
             )
 
     def _roll_out(

@@ -44,7 +44,11 @@ def _write_inertias(spec: mujoco.MjSpec) -> None:
     unaligned = spec.copy()
     for joint in unaligned.joints:
         joint.align = 0
-    model = unaligned.compile()
+    state_inertias(spec, unaligned.compile())
+
+
+def state_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """Give each body of `spec` the inertia that it has in `model`, as an explicit <inertial>."""
     for body in spec.bodies[1:]:
         compiled = model.body(body.name)
         body.explicitinertial = True

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import mujoco
 
+from carom.twin.compiler import state_inertias
 from carom.twin.parameters import Parameter, make_room, write_plain
 from carom.twin.source import Source, mujoco_warnings, to_xml
 
@@ -12,13 +13,7 @@ def _pin_inertias(spec: mujoco.MjSpec, given: mujoco.MjModel) -> None:
     """State every inertia, so that a geom's new size or pose cannot change it."""
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     spec.compiler.settotalmass = -1
-    for body in spec.bodies[1:]:
-        compiled = given.body(body.name)
-        body.explicitinertial = True
-        body.fullinertia[0] = float("nan")
-        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-        body.mass, body.inertia = compiled.mass[0], compiled.inertia
-        body.ipos, body.iquat = compiled.ipos, compiled.iquat
+    state_inertias(spec, given)
 
 
 def plain_mjcf(source: Source, given: mujoco.MjModel, values: Mapping[Parameter, float]) -> str:

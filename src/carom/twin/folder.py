@@ -133,7 +133,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
             f"this one reads up to version {VERSION}. Upgrade carom."
         )
     for key, kind in _FIELDS.items():
-        if key not in manifest or not isinstance(manifest[key], kind):  # type: ignore[arg-type]
+        if key not in manifest or not isinstance(manifest[key], kind):
             raise _damaged(path, f"{key!r} in {MANIFEST} is missing or of the wrong type")
     if SOURCE not in manifest["sha256"]:
         raise _damaged(path, f"{MANIFEST} does not list {SOURCE}")

@@ -41,8 +41,8 @@ def can_touch(model: mujoco.MjModel, pair: Pair) -> bool:
 def contact_settings(model: mujoco.MjModel, pair: Pair) -> dict[str, Any]:
     """The attributes of a <pair> that would leave the contacts of these geoms as they are."""
     if (index := explicit_pairs(model).get(pair)) is not None:
-        names = ("friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion")
-        return {name: getattr(model, f"pair_{name}")[index] for name in names} | {
+        stored = ("friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion")
+        return {name: getattr(model, f"pair_{name}")[index] for name in stored} | {
             "condim": model.pair_dim[index]
         }
     names = (*_MIXED, "adhesion")

@@ -27,7 +27,16 @@ LAW = {
     "restitution_exponent": 0.0,
     "tangential_restitution": 0.0,
     "impact_friction_ratio": 1.0,
+    "tangential_stiffness": 0.0,
+    "tangential_damping": 0.0,
     "face_spread": 0.0,
+    "friction_slope": 0.0,
+}
+# The quantity that must be set for one of the others to act.
+NEEDS = dict.fromkeys(LAW, "restitution") | {
+    "tangential_damping": "tangential_stiffness",
+    "face_spread": "face_spread",
+    "friction_slope": "face_spread",
 }
 _TINY = 1e-12
 _GEOM = mujoco.mjtGeom
@@ -222,9 +231,9 @@ def _write_margin(fields: Fields, model: mujoco.MjModel, pair: int, value: Float
     fields("pair_gap")[:, pair] = np.maximum(model.pair_gap[pair], -value)  # MuJoCo needs a sum >= 0
 
 
-def _law(name: str, low: float, high: float) -> Quantity:
+def _law(name: str, low: float, high: float, unit: str = "") -> Quantity:
     write = _stored("laws", list(LAW).index(name))[1]
-    return Quantity("pair", "", low, high, _constant(max(LAW[name], 0.0)), write)
+    return Quantity("pair", unit, low, high, _constant(max(LAW[name], 0.0)), write)
 
 
 def _pair(unit: str, low: float, high: float, name: str, column: Any) -> Quantity:
@@ -285,7 +294,10 @@ QUANTITIES: dict[str, Quantity] = {
     "restitution_exponent": _law("restitution_exponent", -1, 2),
     "tangential_restitution": _law("tangential_restitution", -1, 1),
     "impact_friction_ratio": _law("impact_friction_ratio", 0, inf),
+    "tangential_stiffness": _law("tangential_stiffness", 0, 100),
+    "tangential_damping": _law("tangential_damping", 0, 2),
     "face_spread": _law("face_spread", 0, 3),
+    "friction_slope": _law("friction_slope", -inf, inf, "s/m"),
     "timestep": _option("timestep", "s", 1e-6, 1),
     "impratio": _option("impratio", "", _TINY, inf),
     "elliptic": _option("cone", "", 0, 1),

@@ -21,7 +21,7 @@ def multiply(a: Floats, b: Floats) -> Floats:
 
 
 def inverse(quaternion: Floats) -> Floats:
-    return quaternion * np.array([1.0, -1.0, -1.0, -1.0])
+    return np.asarray(quaternion * [1.0, -1.0, -1.0, -1.0])
 
 
 def rotate(quaternion: Floats, vector: Floats) -> Floats:

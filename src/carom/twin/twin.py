@@ -15,7 +15,7 @@ from carom.twin.batch import Batch
 from carom.twin.export import plain_mjcf
 from carom.twin.folder import Contents, read_folder, write_folder
 from carom.twin.parameters import Parameter, make_room, resolve, write_plain
-from carom.twin.quantities import LAW
+from carom.twin.quantities import LAW, NEEDS
 from carom.twin.read import read_model
 from carom.twin.source import Source, mujoco_warnings
 
@@ -142,17 +142,13 @@ def _resolve_all(model: mujoco.MjModel, parameters: Mapping[str, float]) -> dict
 
 
 def _check_laws(parameters: Collection[Parameter]) -> None:
-    with_law = {parameter.index for parameter in parameters if parameter.quantity == "restitution"}
+    names = {parameter.name for parameter in parameters}
     for parameter in parameters:
         if (
             parameter.quantity in LAW
-            and parameter.quantity != "face_spread"
-            and parameter.index not in with_law
+            and (needed := f"{parameter.element}.{NEEDS[parameter.quantity]}") not in names
         ):
-            raise InputError(
-                f"Parameter {parameter.name!r} has no effect without an impact law. "
-                f"Set '{parameter.element}.restitution' too."
-            )
+            raise InputError(f"Parameter {parameter.name!r} has no effect alone. Set {needed!r} too.")
 
 
 def _named(values: Mapping[Parameter, float]) -> dict[str, float]:

@@ -8,6 +8,8 @@
 
 #include <mujoco/mujoco.h>
 
+#include "vec3.h"
+
 // Surfaces nearer than this, in metres, share an impact.
 #define TOUCH_DISTANCE 1e-4
 #define FLAT_COSINE 0.9998  // about one degree
@@ -19,7 +21,10 @@ typedef struct {
   mjtNum restitution_exponent;
   mjtNum tangential_restitution;
   mjtNum impact_friction_ratio;   // friction in an impact over friction in sliding
+  mjtNum tangential_stiffness;    // over the normal one; zero for a rigid law
+  mjtNum tangential_damping;      // the damping ratio of that spring
   mjtNum face_spread;             // zero leaves sliding to MuJoCo
+  mjtNum friction_slope;          // the share by which sliding friction grows with each m/s of slip
 } Law;
 
 // What a pair remembers between steps. All zero at a reset.
@@ -71,6 +76,8 @@ typedef struct {
   mjtNum friction;
 } Rebound;
 Rebound classical_rebound(const Law* law, const mjtNum before[3], mjtNum friction);
+void compliant_impulse(const Law* law, const mjtNum before[3], const mjtNum inverse_mass[9], mjtNum friction,
+                       mjtNum impulse[3]);
 void coulomb_sweep(const Rebound* rebound, const mjtNum velocity[3], const mjtNum inverse_mass[9],
                    mjtNum impulse[3]);
 

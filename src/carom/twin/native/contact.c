@@ -17,8 +17,7 @@ int find_pair(const mjModel* m, const mjContact* contact) {
 void relative_motion(const World* w, const int geom[2], const mjtNum point[3], const mjtNum* rate,
                      mjtNum linear[3], mjtNum angular[3]) {
   const mjModel* m = &w->m;
-  mju_zero3(linear);
-  mju_zero3(angular);
+  for (int k = 0; k < 3; k++) linear[k] = angular[k] = 0;
   for (int side = 0; side < 2; side++) {
     int body = m->body_weldid[m->geom_bodyid[geom[side]]];
     if (!m->body_dofnum[body]) continue;
@@ -26,8 +25,8 @@ void relative_motion(const World* w, const int geom[2], const mjtNum point[3], c
     for (int dof = m->body_dofadr[body] + m->body_dofnum[body] - 1; dof >= 0; dof = m->dof_parentid[dof]) {
       for (int k = 0; k < 6; k++) twist[k] += w->d->cdof[6 * dof + k] * rate[dof];
     }
-    mju_sub3(arm, point, w->d->subtree_com + 3 * m->body_rootid[body]);
-    mju_cross(swept, twist, arm);
+    subtract3(arm, point, w->d->subtree_com + 3 * m->body_rootid[body]);
+    cross3(swept, twist, arm);
     mjtNum sign = side ? 1 : -1;
     for (int k = 0; k < 3; k++) {
       linear[k] += sign * (twist[3 + k] + swept[k]);
@@ -40,7 +39,7 @@ void relative_motion(const World* w, const int geom[2], const mjtNum point[3], c
 void contact_velocity(const World* w, const mjContact* contact, mjtNum velocity[3]) {
   mjtNum linear[3], angular[3];
   relative_motion(w, contact->geom, contact->pos, w->d->qvel, linear, angular);
-  mju_mulMatVec3(velocity, contact->frame, linear);
+  multiply3(velocity, contact->frame, linear);
   if (w->m.flg_surfacevel) mju_addTo(velocity + 1, contact->surfacevel, 2);
 }
 
@@ -53,17 +52,17 @@ int contact_line(const World* w, const mjContact* contact, mjContact points[2]) 
     int geom = contact->geom[side], type = geom < 0 ? -1 : w->m.geom_type[geom];
     if (type != mjGEOM_CYLINDER && type != mjGEOM_CAPSULE) return 1;
     for (int k = 0; k < 3; k++) axis[side][k] = w->d->geom_xmat[9 * geom + 3 * k + 2];
-    if (mju_dot3(axis[side], axis[0]) < 0) mju_scl3(axis[side], axis[side], -1);
-    lean[side] = mju_dot3(axis[side], contact->frame);
-    if (fabs(lean[side]) > 0.02 || mju_dot3(axis[side], axis[0]) < FLAT_COSINE) return 1;
+    if (dot3(axis[side], axis[0]) < 0) scale3(axis[side], axis[side], -1);
+    lean[side] = dot3(axis[side], contact->frame);
+    if (fabs(lean[side]) > 0.02 || dot3(axis[side], axis[0]) < FLAT_COSINE) return 1;
     mjtNum arm[3], half = w->m.geom_size[3 * geom + 1];
-    mju_sub3(arm, w->d->geom_xpos + 3 * geom, contact->pos);
-    low = fmax(low, mju_dot3(arm, axis[side]) - half);
-    high = fmin(high, mju_dot3(arm, axis[side]) + half);
+    subtract3(arm, w->d->geom_xpos + 3 * geom, contact->pos);
+    low = fmax(low, dot3(arm, axis[side]) - half);
+    high = fmin(high, dot3(arm, axis[side]) + half);
   }
   if (low >= high) return 1;
   for (int end = 0; end < 2; end++) {
-    mju_addToScl3(points[end].pos, axis[0], end ? high : low);
+    add_scaled3(points[end].pos, axis[0], end ? high : low);
     points[end].dist += (end ? high : low) * (lean[1] - lean[0]);
   }
   return 2;
@@ -74,7 +73,7 @@ void mark_soft(World* w, int pair) { w->pairs[pair].soft_until = w->d->time + 0.
 // The approach speed under which a contact is left to MuJoCo.
 mjtNum impact_threshold(const World* w, int pair, const mjtNum normal[3], mjtNum slip) {
   // Bounces against gravity must end; sideways nothing repeats them, so slow ones can stay impacts.
-  mjtNum pull = fabs(mju_dot3(w->m.opt.gravity, normal));
+  mjtNum pull = fabs(dot3(w->m.opt.gravity, normal));
   mjtNum threshold = 0.02 + 0.08 * mjMIN(1, pull / GRAVITY);
   if (w->d->time < w->pairs[pair].soft_until) {
     // MuJoCo's soft contacts make a sliding body hop, and those landings are no impacts.

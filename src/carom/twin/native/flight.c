@@ -13,17 +13,17 @@ static bool tumble(const mjtNum inertia[9], mjtNum dt, mjtNum quat[4], mjtNum sp
   mjtNum factor[9], momentum[3], middle[3], mean_spin[3], half[3], moved = mjMAXVAL;
   mju_copy(factor, inertia, 9);
   mju_cholFactor(factor, 3, 1e-300);
-  mju_mulMatVec3(momentum, inertia, spin);
+  multiply3(momentum, inertia, spin);
   mju_copy3(mean_spin, spin);
-  for (int i = 0; moved > 1e-13 * mju_norm3(spin); i++) {
+  for (int i = 0; moved > 1e-13 * norm3(spin); i++) {
     // Cayley's map of this vector turns by exactly the spin times dt.
-    mjtNum angle = mju_norm3(mean_spin) * dt / 2, once[3], twice[3], last[3];
+    mjtNum angle = norm3(mean_spin) * dt / 2, once[3], twice[3], last[3];
     if (i == 100 || angle > 1.2) return false;
-    mju_scl3(half, mean_spin, angle > 0 ? tan(angle) / angle * dt / 2 : 0);
+    scale3(half, mean_spin, angle > 0 ? tan(angle) / angle * dt / 2 : 0);
     // middle = momentum - half x middle
-    mju_cross(once, half, momentum);
-    mju_cross(twice, half, once);
-    for (int k = 0; k < 3; k++) middle[k] = momentum[k] + (twice[k] - once[k]) / (1 + mju_dot3(half, half));
+    cross3(once, half, momentum);
+    cross3(twice, half, once);
+    for (int k = 0; k < 3; k++) middle[k] = momentum[k] + (twice[k] - once[k]) / (1 + dot3(half, half));
     mju_copy3(last, mean_spin);
     mju_cholSolve(mean_spin, factor, middle, 3);
     moved = mju_dist3(mean_spin, last);
@@ -38,10 +38,10 @@ static bool tumble(const mjtNum inertia[9], mjtNum dt, mjtNum quat[4], mjtNum sp
 static void shift(const mjtNum centre[3], mjtNum sign, mjtNum qpos[7], mjtNum qvel[6]) {
   mjtNum swept[3], world[3];
   mju_rotVecQuat(world, centre, qpos + 3);
-  mju_addToScl3(qpos, world, sign);
-  mju_cross(swept, qvel + 3, centre);
+  add_scaled3(qpos, world, sign);
+  cross3(swept, qvel + 3, centre);
   mju_rotVecQuat(world, swept, qpos + 3);
-  mju_addToScl3(qvel, world, sign);
+  add_scaled3(qvel, world, sign);
 }
 
 // Redo the last advance of a body on which only gravity acts. False if it cannot.
@@ -55,14 +55,14 @@ static bool fly(World* w, int body, mjtNum dt) {
   mju_mulMatMat(turned, world, frame, 3, 3, 3);
   mju_mulMatTMat(inertia, frame, turned, 3, 3, 3);
   mjtNum arm[3], centre[3], qpos[7], qvel[6];
-  mju_sub3(arm, d->subtree_com + 3 * body, d->xpos + 3 * body);
+  subtract3(arm, d->subtree_com + 3 * body, d->xpos + 3 * body);
   mju_mulMatTVec3(centre, frame, arm);
 
   mju_copy(qpos, w->qpos_before + address, 7);
   mju_copy(qvel, w->qvel_before + first, 6);
   mju_normalize4(qpos + 3);
   shift(centre, 1, qpos, qvel);
-  int parts = 1 + mjMIN(mju_norm3(qvel + 3) * dt / MOST_TURN, 63);
+  int parts = 1 + mjMIN(norm3(qvel + 3) * dt / MOST_TURN, 63);
   for (int part = 0; part < parts; part++) {
     if (!tumble(inertia, dt / parts, qpos + 3, qvel + 3)) return false;
   }
@@ -91,14 +91,14 @@ void correct_free_bodies(World* w, mjtNum dt) {
     }
     if (alone && fly(w, m->dof_bodyid[first], dt)) continue;
     // The mean of the implicit and the explicit kick is of second order.
-    mjtNum turn = mju_norm3(w->qvel_before + first + 3) * dt;
+    mjtNum turn = norm3(w->qvel_before + first + 3) * dt;
     if (damped || turn < 1e-4 || turn > MOST_TURN) continue;
     mjtNum change[6], *qpos = d->qpos + m->jnt_qposadr[joint];
     for (int k = 0; k < 6; k++) {
       change[k] = (w->qvel_before[first + k] + dt * d->qacc[first + k] - d->qvel[first + k]) / 2;
     }
     mju_addTo(d->qvel + first, change, 6);
-    mju_addToScl3(qpos, change, dt / 2);
+    add_scaled3(qpos, change, dt / 2);
     mju_quatIntegrate(qpos + 3, change + 3, dt / 2);
   }
 }

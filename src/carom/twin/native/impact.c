@@ -14,11 +14,14 @@ typedef struct {
   mjtNum before[3];
   Rebound elastic, plastic;
   bool bilateral;
+  int struck;  // the pair whose law it follows, or -1
+  const mjContact* contact;
   mjtNum impulse[3];
 } Constraint;
 
 static void begin_constraint(World* w, Constraint* c) {
   memset(c, 0, sizeof *c);
+  c->struck = -1;
   c->jacobian = mj_stackAllocNum(w->d, 6 * w->m.nv);
   c->response = c->jacobian + 3 * w->m.nv;
   mju_zero(c->jacobian, 3 * w->m.nv);
@@ -31,33 +34,65 @@ static bool finish_constraint(World* w, Constraint* c) {
   return c->inverse_mass[0] > 1e-12;
 }
 
+static bool measure_contact(World* w, const mjContact* contact, Constraint* c) {
+  const mjModel* m = &w->m;
+  begin_constraint(w, c);
+  c->contact = contact;
+  contact_velocity(w, contact, c->before);
+  mjtNum *first = c->response, *second = mj_stackAllocNum(w->d, 3 * m->nv);
+  mj_jac(m, w->d, first, NULL, contact->pos, m->geom_bodyid[contact->geom[0]]);
+  mj_jac(m, w->d, second, NULL, contact->pos, m->geom_bodyid[contact->geom[1]]);
+  mju_subFrom(second, first, 3 * m->nv);
+  mju_mulMatMat(c->jacobian, contact->frame, second, 3, 3, m->nv);
+  return finish_constraint(w, c);
+}
+
 static bool add_contact(World* w, const mjContact* contact, mjtNum lead, Constraint* c) {
   const mjModel* m = &w->m;
   if (contact->geom[0] < 0 || contact->geom[1] < 0) return false;
   mjtNum velocity[3];
   contact_velocity(w, contact, velocity);
   if (contact->dist - contact->includemargin > TOUCH_DISTANCE + lead * fabs(velocity[0])) return false;
-
-  begin_constraint(w, c);
-  mju_copy3(c->before, velocity);
-  mjtNum *first = c->response, *second = mj_stackAllocNum(w->d, 3 * m->nv);
-  mj_jac(m, w->d, first, NULL, contact->pos, m->geom_bodyid[contact->geom[0]]);
-  mj_jac(m, w->d, second, NULL, contact->pos, m->geom_bodyid[contact->geom[1]]);
-  mju_subFrom(second, first, 3 * m->nv);
-  mju_mulMatMat(c->jacobian, contact->frame, second, 3, 3, m->nv);
-  if (!finish_constraint(w, c)) return false;
+  if (!measure_contact(w, contact, c)) return false;
 
   // A contact that is not itself an impact only stops being pushed in: its own slow approach is MuJoCo's.
   mjtNum friction = contact->dim > 1 ? contact->friction[0] : 0;
   c->elastic = c->plastic = (Rebound){.target = {mjMIN(0, velocity[0])}, .friction = friction};
   int pair = find_pair(m, contact);
   if (pair < 0 || w->laws[pair].restitution < 0) return true;
-  if (-velocity[0] > impact_threshold(w, pair, contact->frame, hypot(velocity[1], velocity[2]))) {
+  if (-velocity[0] > impact_threshold(w, pair, contact->frame, norm2(velocity[1], velocity[2]))) {
     c->elastic = classical_rebound(w->laws + pair, velocity, friction);
     c->plastic = (Rebound){.friction = c->elastic.friction};
+    c->struck = pair;
     w->pairs[pair].rebounding = 2;
   }
   return true;
+}
+
+// Ask a law that gives an impulse, once for the centre of the pair's striking points, and make each of them
+// rebound as that centre would.
+static void follow_impulse_law(World* w, int pair, Constraint* constraints, int count) {
+  mjContact middle;
+  int points = 0;
+  for (const Constraint* c = constraints; c < constraints + count; c++) {
+    if (c->struck != pair) continue;
+    if (!points++) middle = *c->contact;
+    for (int k = 0; k < 3; k++) middle.pos[k] += (c->contact->pos[k] - middle.pos[k]) / points;
+  }
+  Constraint centre;
+  if (!measure_contact(w, &middle, &centre) || centre.before[0] >= 0) return;
+  mjtNum impulse[3], after[3], slip[3];
+  compliant_impulse(w->laws + pair, centre.before, centre.inverse_mass, middle.dim > 1 ? middle.friction[0] : 0,
+                    impulse);
+  multiply3(after, centre.inverse_mass, impulse);
+  add3(after, centre.before);
+  mju_mulMatTVec3(slip, middle.frame, (mjtNum[3]){0, after[1], after[2]});
+  for (Constraint* c = constraints; c < constraints + count; c++) {
+    if (c->struck != pair) continue;
+    multiply3(c->elastic.target, c->contact->frame, slip);
+    c->elastic.target[0] = mjMAX(0, after[0]) * c->before[0] / centre.before[0];
+    c->elastic.friction = fmax(c->elastic.friction, norm2(impulse[1], impulse[2]) / impulse[0]);
+  }
 }
 
 static bool is_rigid_row(const World* w, int row) {
@@ -88,7 +123,7 @@ static mjtNum solve(Constraint* constraints, int count, int nv, bool elastic, mj
       const Rebound* rebound = elastic ? &c->elastic : &c->plastic;
       mjtNum velocity[3], old[3];
       mju_mulMatVec(velocity, c->jacobian, change, 3, nv);
-      mju_addTo3(velocity, c->before);
+      add3(velocity, c->before);
       mju_copy3(old, c->impulse);
       if (c->bilateral) {
         c->impulse[0] += (rebound->target[0] - velocity[0]) / c->inverse_mass[0];
@@ -113,7 +148,7 @@ static mjtNum solve(Constraint* constraints, int count, int nv, bool elastic, mj
     }
   }
   mjtNum work = 0;
-  for (int i = 0; i < count; i++) work += mju_dot3(constraints[i].impulse, constraints[i].before);
+  for (int i = 0; i < count; i++) work += dot3(constraints[i].impulse, constraints[i].before);
   return work;
 }
 
@@ -172,13 +207,15 @@ void resolve_impact(World* w, mjtNum lead) {
     if (is_rigid_row(w, row)) count += add_row(w, row, zeros, constraints + count);
   }
   for (int i = 0; i < d->ncon; i++) {
-    mjContact points[2];
+    mjContact* points = mj_stackAllocByte(d, 2 * sizeof *points, _Alignof(mjContact));
     int npoint = contact_line(w, d->contact + i, points);
     for (int k = 0; k < npoint; k++) count += add_contact(w, points + k, lead, constraints + count);
   }
-  for (PairState* pair = w->pairs; pair < w->pairs + m->npair; pair++) {
-    pair->impacts += pair->rebounding == 2;
-    pair->rebounding = pair->rebounding > 0;
+  for (int pair = 0; pair < m->npair; pair++) {
+    bool struck = w->pairs[pair].rebounding == 2;
+    if (struck && w->laws[pair].tangential_stiffness > 0) follow_impulse_law(w, pair, constraints, count);
+    w->pairs[pair].impacts += struck;
+    w->pairs[pair].rebounding = w->pairs[pair].rebounding > 0;
   }
 
   mjtNum* change = mj_stackAllocNum(d, m->nv);

@@ -14,6 +14,7 @@ struct Slide {
   mjtNum offset[FACE_POINTS][3];
   mjtNum weight[FACE_POINTS];
   mjtNum slip[FACE_POINTS][3];
+  mjtNum slope;  // see Law
   mjtNum load;
 };
 
@@ -21,7 +22,7 @@ static bool within_bounds(const World* w, int geom, const mjtNum point[3]) {
   if (w->m.geom_type[geom] == mjGEOM_PLANE) return true;
   const mjtNum* box = w->m.geom_aabb + 6 * geom;
   mjtNum arm[3], local[3];
-  mju_sub3(arm, point, w->d->geom_xpos + 3 * geom);
+  subtract3(arm, point, w->d->geom_xpos + 3 * geom);
   mju_mulMatTVec3(local, w->d->geom_xmat + 9 * geom, arm);
   for (int k = 0; k < 3; k++) {
     if (fabs(local[k] - box[k]) > box[3 + k] + 2e-3) return false;
@@ -33,7 +34,7 @@ static const Face* face_toward(const World* w, int geom, const mjtNum normal[3],
   mjtNum local[3];
   mju_mulMatTVec3(local, w->d->geom_xmat + 9 * geom, normal);
   for (const Face* face = w->faces; face < w->faces + w->nface; face++) {
-    if (face->geom == geom && sign * mju_dot3(face->normal, local) > FLAT_COSINE) return face;
+    if (face->geom == geom && sign * dot3(face->normal, local) > FLAT_COSINE) return face;
   }
   return NULL;
 }
@@ -49,24 +50,24 @@ static bool lay_face(const World* w, const mjContact* contact, mjtNum spread, Sl
 
   const mjtNum* frame = w->d->geom_xmat + 9 * geom;
   mjtNum size = m->geom_rbound[geom], centre[3], mean[3] = {0}, total = 0;
-  mju_mulMatVec3(centre, frame, face->centre);
+  multiply3(centre, frame, face->centre);
   mju_addScl3(centre, w->d->geom_xpos + 3 * geom, centre, size);
   slide->npoint = 0;
   for (int i = 0; i < FACE_POINTS; i++) {
     mjtNum *offset = slide->offset[slide->npoint], point[3];
-    mju_mulMatVec3(offset, frame, face->points[i]);
-    mju_scl3(offset, offset, size);
+    multiply3(offset, frame, face->points[i]);
+    scale3(offset, offset, size);
     mju_add3(point, centre, offset);
     if (!within_bounds(w, other, point)) continue;
     total += slide->weight[slide->npoint++] = face->points[i][3];
-    mju_addToScl3(mean, offset, face->points[i][3]);
+    add_scaled3(mean, offset, face->points[i][3]);
   }
   if (slide->npoint < 3) return false;
-  mju_scl3(mean, mean, 1 / total);
+  scale3(mean, mean, 1 / total);
   mju_add3(slide->centre, centre, mean);
   for (int i = 0; i < slide->npoint; i++) {
     mju_subFrom3(slide->offset[i], mean);
-    mju_scl3(slide->offset[i], slide->offset[i], spread);
+    scale3(slide->offset[i], slide->offset[i], spread);
     slide->weight[i] /= total;
   }
   return true;
@@ -79,10 +80,10 @@ static bool take_if_sliding(World* w, Slide* slide, mjtNum dt) {
   relative_motion(w, contact->geom, slide->centre, w->d->qvel, linear, angular);
   for (int i = 0; i < slide->npoint; i++) {
     mjtNum* slip = slide->slip[i];
-    mju_cross(slip, angular, slide->offset[i]);
-    mju_addTo3(slip, linear);
-    mju_addToScl3(slip, contact->frame, -mju_dot3(slip, contact->frame));
-    mean_square += slide->weight[i] * mju_dot3(slip, slip);
+    cross3(slip, angular, slide->offset[i]);
+    add3(slip, linear);
+    add_scaled3(slip, contact->frame, -dot3(slip, contact->frame));
+    mean_square += slide->weight[i] * dot3(slip, slip);
   }
   if (sqrt(mean_square) < 1e-3 + 3 * contact->friction[0] * GRAVITY * dt) return false;
   for (int i = 0; i < slide->count; i++) contact[i].dim = 1;
@@ -104,11 +105,12 @@ Slide* take_over_sliding(World* w, mjtNum dt, int* count) {
     }
     int pair = touching && contact->dim > 1 ? find_pair(&w->m, contact) : -1;
     if (pair < 0 || w->laws[pair].face_spread <= 0) continue;
-    if (w->m.flg_surfacevel && mju_norm3(contact->surfacevel) > 0) continue;
+    if (w->m.flg_surfacevel && norm3(contact->surfacevel) > 0) continue;
 
     Slide* slide = slides + *count;
     slide->first = first;
     slide->count = end - first;
+    slide->slope = w->laws[pair].friction_slope;
     if (lay_face(w, contact, w->laws[pair].face_spread, slide)) {
       *count += take_if_sliding(w, slide, dt);
       continue;
@@ -118,6 +120,7 @@ Slide* take_over_sliding(World* w, mjtNum dt, int* count) {
       if (d->contact[i].exclude || d->contact[i].dim > 3) continue;
       slide = slides + *count;
       slide->first = i;
+      slide->slope = w->laws[pair].friction_slope;
       slide->count = slide->npoint = 1;
       slide->weight[0] = 1;
       mju_zero3(slide->offset[0]);
@@ -135,9 +138,9 @@ static mjtNum normal_load(const mjData* d, const Slide* slide, mjtNum pressure_c
   for (const mjContact* c = d->contact + slide->first; c < d->contact + slide->first + slide->count; c++) {
     if (c->efc_address < 0) continue;
     load += d->efc_force[c->efc_address];
-    mju_addToScl3(pressure_centre, c->pos, d->efc_force[c->efc_address]);
+    add_scaled3(pressure_centre, c->pos, d->efc_force[c->efc_address]);
   }
-  if (load > 0) mju_scl3(pressure_centre, pressure_centre, 1 / load);
+  if (load > 0) scale3(pressure_centre, pressure_centre, 1 / load);
   mju_subFrom3(pressure_centre, slide->centre);
   return load;
 }
@@ -148,16 +151,16 @@ static void pressure_gradient(const Slide* slide, const mjtNum frame[9], const m
   const mjtNum *u = frame + 3, *v = frame + 6;
   mjtNum uu = 0, uv = 0, vv = 0;
   for (int i = 0; i < slide->npoint; i++) {
-    mjtNum a = mju_dot3(slide->offset[i], u), b = mju_dot3(slide->offset[i], v);
+    mjtNum a = dot3(slide->offset[i], u), b = dot3(slide->offset[i], v);
     uu += slide->weight[i] * a * a;
     uv += slide->weight[i] * a * b;
     vv += slide->weight[i] * b * b;
   }
-  mjtNum determinant = uu * vv - uv * uv, a = mju_dot3(centre, u), b = mju_dot3(centre, v);
+  mjtNum determinant = uu * vv - uv * uv, a = dot3(centre, u), b = dot3(centre, v);
   mju_zero3(gradient);
   if (determinant <= 1e-6 * uu * vv) return;
-  mju_addToScl3(gradient, u, (vv * a - uv * b) / determinant);
-  mju_addToScl3(gradient, v, (uu * b - uv * a) / determinant);
+  add_scaled3(gradient, u, (vv * a - uv * b) / determinant);
+  add_scaled3(gradient, v, (uu * b - uv * a) / determinant);
 }
 
 static void add_friction(World* w, const Slide* slide, const mjtNum pressure_centre[3], mjtNum* qfrc) {
@@ -165,20 +168,21 @@ static void add_friction(World* w, const Slide* slide, const mjtNum pressure_cen
   mjtNum gradient[3], force[3] = {0}, torque[3] = {0}, total = 0;
   pressure_gradient(slide, contact->frame, pressure_centre, gradient);
   for (int i = 0; i < slide->npoint; i++) {
-    mjtNum pressure = slide->weight[i] * mjMAX(0, 1 + mju_dot3(gradient, slide->offset[i]));
+    mjtNum pressure = slide->weight[i] * mjMAX(0, 1 + dot3(gradient, slide->offset[i]));
     mjtNum drag[3], moment[3];
-    mju_scl3(drag, slide->slip[i], -pressure / (mju_norm3(slide->slip[i]) + 1e-9));
-    mju_cross(moment, slide->offset[i], drag);
-    mju_addTo3(force, drag);
-    mju_addTo3(torque, moment);
+    mjtNum speed = norm3(slide->slip[i]);
+    scale3(drag, slide->slip[i], -pressure * mjMAX(0.1, 1 + slide->slope * speed) / (speed + 1e-9));
+    cross3(moment, slide->offset[i], drag);
+    add3(force, drag);
+    add3(torque, moment);
     total += pressure;
   }
   for (int side = 0; side < 2; side++) {
     mjtNum scale = (side ? 1 : -1) * contact->friction[0] * slide->load / total, f[3], t[3];
     int body = w->m.geom_bodyid[contact->geom[side]];
     if (!w->m.body_weldid[body]) continue;
-    mju_scl3(f, force, scale);
-    mju_scl3(t, torque, scale);
+    scale3(f, force, scale);
+    scale3(t, torque, scale);
     mj_applyFT(&w->m, w->d, f, t, slide->centre, body, qfrc);
   }
 }

@@ -48,7 +48,7 @@ static void exclude_rebounds(World* w) {
     if (w->pairs[pair].rebounding) {
       mjtNum velocity[3];
       contact_velocity(w, contact, velocity);
-      mjtNum pull = fabs(mju_dot3(w->m.opt.gravity, contact->frame));
+      mjtNum pull = fabs(dot3(w->m.opt.gravity, contact->frame));
       if (velocity[0] > 1e-3 + 0.5 * pull * w->m.opt.timestep) {
         contact->exclude = 1;
         w->pairs[pair].rebounding = 2;

@@ -12,22 +12,22 @@ static mjtNum reach(const World* w, const int geom[2], mjtNum horizon) {
   const mjtNum* centre = w->d->geom_xpos + 3 * geom[small];
   mjtNum linear[3], angular[3];
   relative_motion(w, geom, centre, w->d->qvel, linear, angular);
-  mjtNum speed = mju_norm3(linear) + mju_norm3(angular) * radius[small];
+  mjtNum speed = norm3(linear) + norm3(angular) * radius[small];
   relative_motion(w, geom, centre, w->d->qacc_warmstart, linear, angular);
-  mjtNum acceleration = mju_norm3(linear) + mju_norm3(angular) * radius[small];
+  mjtNum acceleration = norm3(linear) + norm3(angular) * radius[small];
   return horizon * (speed + 0.5 * horizon * acceleration);
 }
 
 static bool far_apart(const World* w, const int geom[2], mjtNum distance) {
   const mjtNum* radius = w->m.geom_rbound;
   mjtNum between[3];
-  mju_sub3(between, w->d->geom_xpos + 3 * geom[1], w->d->geom_xpos + 3 * geom[0]);
+  subtract3(between, w->d->geom_xpos + 3 * geom[1], w->d->geom_xpos + 3 * geom[0]);
   if (w->m.geom_type[geom[0]] == mjGEOM_PLANE) {
     const mjtNum* frame = w->d->geom_xmat + 9 * geom[0];
     mjtNum normal[3] = {frame[2], frame[5], frame[8]};
-    return mju_dot3(between, normal) > radius[geom[1]] + distance;
+    return dot3(between, normal) > radius[geom[1]] + distance;
   }
-  return mju_norm3(between) > radius[geom[0]] + radius[geom[1]] + distance;
+  return norm3(between) > radius[geom[0]] + radius[geom[1]] + distance;
 }
 
 // When this point closes faster than the pair's threshold, or mjMAXVAL if not within `horizon`.
@@ -35,14 +35,14 @@ static mjtNum point_impact_time(World* w, int pair, const int geom[2], const mjP
                                 mjtNum horizon) {
   mjtNum linear[3], angular[3];
   relative_motion(w, geom, point->pos, w->d->qvel, linear, angular);
-  mjtNum approach = -mju_dot3(linear, point->normal);
-  mjtNum slip = sqrt(mjMAX(0, mju_dot3(linear, linear) - approach * approach));
+  mjtNum approach = -dot3(linear, point->normal);
+  mjtNum slip = sqrt(mjMAX(0, dot3(linear, linear) - approach * approach));
   mjtNum distance = point->dist - w->m.pair_margin[pair];
 
   mjtNum time = 0, arrival = approach;
   if (distance > 0) {
     relative_motion(w, geom, point->pos, w->d->qacc_warmstart, linear, angular);
-    mjtNum squared = approach * approach - 2 * mju_dot3(linear, point->normal) * distance;
+    mjtNum squared = approach * approach - 2 * dot3(linear, point->normal) * distance;
     if (squared <= 0) return mjMAXVAL;
     arrival = sqrt(squared);
     if (2 * distance >= horizon * (approach + arrival)) return mjMAXVAL;
