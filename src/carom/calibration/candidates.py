@@ -21,7 +21,7 @@ SUMMARIES = {
     FACES: "sliding with friction spread over the face",
     NEWTON: "impacts with constant restitution and Coulomb friction",
     VISCOELASTIC: "impacts with speed-dependent and tangential restitution",
-    COMPLIANT: "impacts followed through a contact that gives, along and across its normal",
+    COMPLIANT: "impacts followed through a springy contact, whose slip can stop or reverse",
 }
 SOFTNESS = ("timeconst", "dampratio", "friction_timeconst", "solimp_min", "solimp_max", "solimp_width")
 

@@ -51,9 +51,13 @@ def show(
     return Showing(tuple(fits), tuple(predictions), errors, gap)
 
 
-def _within_noise(errors: Floats, best: Floats) -> bool:
-    """The one-standard-error rule (Breiman et al., 1984), on the paired logarithms of the errors."""
-    excess = np.log(errors / best)
+def _losses(errors: Floats, typical: float) -> Floats:
+    """Linear in small errors and logarithmic in large ones, so that neither idle nor wild units decide."""
+    return 2 * np.log1p(errors / typical)
+
+
+def _within_noise(excess: Floats) -> bool:
+    """The one-standard-error rule (Breiman et al., 1984), on each unit's loss over that of the best."""
     noise = excess.std(ddof=1) / np.sqrt(len(excess)) if len(excess) > 1 else _TIE_IN_TRAINING
     return bool(excess.mean() <= max(noise, _TIE))
 
@@ -69,8 +73,10 @@ def judge(showings: Mapping[str, Showing], eligible: Collection[str], seed: int)
     allowed = [name for name in showings if name in eligible]
     if AS_GIVEN in eligible:
         allowed = [name for name in allowed if showings[name].errors.mean() <= given.mean()]
-    best = min(allowed, key=lambda name: np.log(showings[name].errors).mean())
-    close = [name for name in allowed if _within_noise(showings[name].errors, showings[best].errors)]
+    typical = min(float(showings[name].errors.mean()) for name in allowed)
+    losses = {name: _losses(showings[name].errors, typical) for name in allowed}
+    best = min(losses.values(), key=lambda loss: loss.mean())
+    close = [name for name in allowed if _within_noise(losses[name] - best)]
     winner = min(close, key=lambda name: showings[name].fitted)
 
     def outcome(name: str) -> str:

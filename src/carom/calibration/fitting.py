@@ -86,9 +86,10 @@ def search(
     rng: np.random.Generator,
 ) -> Fit:
     """Improve a fit by a global search, over the variables whose quantity or role has a width."""
-    variables = [v for v in fit.freed if v.role in widths or v.quantity in widths]
+    wanted = {v: widths.get(v.quantity, widths.get(v.role, 0.0)) for v in fit.freed}
+    variables = [v for v, width in wanted.items() if width]
     problem = bench.problem(fit.values, variables, units)
-    steps = np.array([widths.get(v.quantity, widths.get(v.role)) for v in variables], dtype=float)
+    steps = np.array([wanted[v] for v in variables])
     bounds, more = (problem.low, problem.high), bench.budget.allow(seconds)
     found = evolve(
         problem.cost, z_of(variables, fit.values), steps, bounds, rng=rng, more=more, tolerance=0.5

@@ -54,7 +54,7 @@ def describe(
         for v, z, centre, error, half in zip(variables, x, best, errors, reach, strict=True):
             value, remark = float(v.value(z)), ""
             if error > _IDENTIFIED:
-                remark = "the recordings say little about it"
+                remark = "barely seen"
             elif min(z - v.z(v.low), v.z(v.high) - z) < 1e-6:
                 remark = "at its bound"
             # A fit that stopped short of the minimum is less sure by that much.

@@ -105,9 +105,7 @@ def _weights(unit: Unit) -> list[float]:
     return [_WHOLE_SHARE, *[(1 - _WHOLE_SHARE) / len(unit.windows)] * len(unit.windows)]
 
 
-def _move_starts(
-    model: mujoco.MjModel, trials: Sequence[Trial], doubtful: Ints, local: Floats
-) -> Floats:
+def _move_starts(model: mujoco.MjModel, trials: Sequence[Trial], doubtful: Ints, local: Floats) -> Floats:
     """Start states of shape (sets, trials, nq + nv), each moved by `local` standard errors."""
     shifts = np.zeros((*local.shape[:2], 2 * model.nv))
     shifts[..., doubtful] = local * np.array([trial.doubt[doubtful] for trial in trials])

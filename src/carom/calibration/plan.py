@@ -10,7 +10,10 @@ from carom.calibration.fitting import Fit, best, centre, refine, search, spread_
 from carom.calibration.objective import Bench
 from carom.calibration.units import Unit
 
-_WIDE = {"searched": 0.7, "refined": 0.25, "inertia_scale": 0.7}
+# Widths of the global search by role or quantity, in prior deviations. Corrections to friction wait for the
+# descent, or they would make up for a wrong friction before it is found.
+_LATER = dict.fromkeys(("impact_friction_ratio", "friction_slope", "face_spread"), 0.0)
+_WIDE = {"searched": 0.7, "refined": 0.25, "inertia_scale": 0.7, **_LATER}
 _FROM_A_LAW = {"searched": 0.25, "tangential_restitution": 0.8}
 _NEAR = {"searched": 0.1, "refined": 0.2}
 _STEP, _COARSE_STEP = "option.timestep", 0.005

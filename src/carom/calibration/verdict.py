@@ -2,7 +2,7 @@
 
 from math import isfinite
 
-from carom.calibration.candidates import AS_GIVEN, SUMMARIES
+from carom.calibration.candidates import AS_GIVEN
 from carom.replay.results import MEASURES, Gap
 
 
@@ -15,7 +15,7 @@ def _main(gap: Gap) -> str:
 def verdict(winner: str, before: Gap, after: Gap, *, held_out: bool) -> str:
     key = _main(after)
     measure, old, new = MEASURES[key], before.overall[key].mean, after.overall[key].mean
-    where = "on recordings left out of the fit" if held_out else "on the one episode that it was fitted to"
+    where = "On recordings left out of the fit" if held_out else "On the one episode that it was fitted to"
     if not isfinite(new):
         return "The twin diverges on some recordings, so do not rely on it."
     if winner == AS_GIVEN:
@@ -23,11 +23,10 @@ def verdict(winner: str, before: Gap, after: Gap, *, held_out: bool) -> str:
             f"No candidate did clearly better than the model as given, so the twin is that model, "
             f"with a mean {measure.label} error of {measure.show(new)}."
         )
-    earlier = f"had {measure.show(old)}" if isfinite(old) else "diverged"
-    return (
-        f"The twin ({SUMMARIES[winner]}) has a mean {measure.label} error of {measure.show(new)} {where}, "
-        f"where the model as given {earlier}."
+    given = (
+        f"against {measure.show(old)} for the model as given" if isfinite(old) else "where the model diverges"
     )
+    return f"{where}, the twin's mean {measure.label} error is {measure.show(new)}, {given}."
 
 
 def held_out(folds: int, units: int) -> str:

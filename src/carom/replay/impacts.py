@@ -64,7 +64,7 @@ def touch_times(time: Floats, positions: Floats) -> list[float]:
     jumps[between[:, 0] > 2.5 * reach * spacing] = 0  # Anything may have happened in a hole.
 
     found = []
-    for peak in np.flatnonzero(jumps > max(SMALLEST_JUMP, 7 * np.median(jumps))).tolist():
+    for peak in np.flatnonzero(jumps > max(SMALLEST_JUMP, 4 * np.median(jumps))).tolist():
         first = max(peak - 2 * reach, 0)
         if first + jumps[first : peak + 2 * reach + 1].argmax() == peak:
             # The jump is shared among the rows around it, in proportion to how near they are.
