@@ -21,6 +21,7 @@ LAWS = {
     "newton-coulomb": {"restitution": 0.8},
     "elastic": {"restitution": 1.0, "tangential_restitution": 1.0},
     "viscoelastic": {"restitution": 0.7, "restitution_exponent": 0.3, "tangential_restitution": 0.5},
+    "compliant": {"restitution": 0.9, "restitution_exponent": 0.3, "tangential_stiffness": 0.7},
 }
 
 
@@ -60,10 +61,19 @@ def in_the_air(twin, batch):
 
 @pytest.mark.parametrize("restitution", [0.3, 0.6, 0.75, 0.9])
 @pytest.mark.parametrize("step", [0.0005, 0.001, 0.002, 0.005, 0.01])
-def test_a_ball_bounces_with_its_restitution_wherever_in_the_step_it_arrives(twin_of, restitution, step):
-    batch = twin_of(FLOOR + BALL, "", {"ball/floor.restitution": restitution, "option.timestep": step}).batch(
-        16
-    )
+@pytest.mark.parametrize("stiffness", [0, 0.8])
+def test_a_ball_bounces_with_its_restitution_wherever_in_the_step_it_arrives(
+    twin_of, restitution, step, stiffness
+):
+    batch = twin_of(
+        FLOOR + BALL,
+        "",
+        {
+            "ball/floor.restitution": restitution,
+            "ball/floor.tangential_stiffness": stiffness,
+            "option.timestep": step,
+        },
+    ).batch(16)
     heights = G / 2 * (0.25 + step * np.linspace(0, 1, 16)) ** 2
     batch.qpos[:, 2] = RADIUS + heights
     batch.step(round(0.3 / step))
@@ -166,9 +176,12 @@ def test_a_fast_small_ball_does_not_pass_through_a_thin_wall(twin_of, step):
     assert batch.qvel[:, 0] == pytest.approx(-0.5 * speeds)
 
 
-def test_a_box_that_lands_flat_rebounds_without_turning(twin_of):
+@pytest.mark.parametrize("stiffness", [0, 0.8])
+def test_a_box_that_lands_flat_rebounds_without_turning(twin_of, stiffness):
     batch = twin_of(
-        FLOOR + body("box", SHAPES["box"], "0 0 .1"), WEIGHTLESS, {"box/floor.restitution": 0.6}
+        FLOOR + body("box", SHAPES["box"], "0 0 .1"),
+        WEIGHTLESS,
+        {"box/floor.restitution": 0.6, "box/floor.tangential_stiffness": stiffness},
     ).batch()
     batch.qvel[0, 2] = -1
     batch.step(100)
@@ -212,3 +225,22 @@ def test_a_spinning_disc_has_the_friction_of_its_whole_face(twin_of):
     batch.step(100)
     # The torque is two thirds of that of friction at the rim.
     assert (20 - batch.qvel[0, 5]) / 0.2 == pytest.approx(4 * 0.2 * G / (3 * 0.05), rel=0.01)
+
+
+@pytest.mark.parametrize("stiffness", [0.1, 0.3, 0.8])
+def test_a_compliant_contact_that_grips_swings_like_a_spring(twin_of, stiffness):
+    law = {"restitution": 1, "tangential_stiffness": stiffness, "friction": 100}
+    batch = twin_of(FLOOR + BALL, WEIGHTLESS, of_pair("ball/floor", law)).batch()
+    batch.qvel[0, :3] = 0.5, 0, -2
+    batch.step(100)
+    # The normal spring makes half a swing, and a solid ball is 3.5 times lighter across it.
+    slip = batch.qvel[0, 0] - RADIUS * batch.qvel[0, 4]
+    assert slip == pytest.approx(0.5 * np.cos(np.pi * np.sqrt(3.5 * stiffness)), abs=0.03)
+
+
+def test_sliding_friction_may_grow_with_speed(twin_of):
+    law = {"friction": 0.2, "face_spread": 1, "friction_slope": 0.5}
+    batch = twin_of(FLOOR + body("box", SHAPES["box"], "0 0 .02"), "", of_pair("box/floor", law)).batch()
+    batch.qvel[0, 0] = 2
+    batch.step(600)
+    assert batch.qpos[0, 0] == pytest.approx((1 - np.log(2)) / (0.2 * G * 0.5**2), rel=0.02)

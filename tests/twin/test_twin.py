@@ -7,6 +7,7 @@ import pytest
 
 from carom import DivergenceError, InputError, Twin
 from carom.twin.parameters import parameter_names
+from carom.twin.quantities import LAW
 
 WORLD = """
 <geom name="floor" type="plane" size="1 1 .1"/>
@@ -52,8 +53,7 @@ def test_a_law_without_impacts_changes_only_the_integration_error(twin):
 
 
 def test_naming_every_parameter_at_its_given_value_changes_nothing(twin):
-    law = ("restitution", "restitution_exponent", "tangential_restitution", "impact_friction_ratio")
-    names = [name for name in parameter_names(twin.model) if not name.endswith(law)]
+    names = [name for name in parameter_names(twin.model) if not name.endswith(tuple(LAW))]
     assert run(twin.with_parameters({name: twin.value(name) for name in names})) == pytest.approx(
         run(twin), abs=1e-6
     )
