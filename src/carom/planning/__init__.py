@@ -1,0 +1,1 @@
+"""Planning strikes on a twin."""
