@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from carom.api.calibrating import calibrate
     from carom.api.demonstration import demo
     from carom.api.replaying import gap, simulate
+    from carom.api.striking import plan_strike
     from carom.errors import DivergenceError, InputError
+    from carom.planning.results import Rollouts, Shot
     from carom.recording import Episode, Recording
     from carom.replay.results import Gap
     from carom.twin import Batch, Twin
@@ -22,10 +24,13 @@ __all__ = [
     "Gap",
     "InputError",
     "Recording",
+    "Rollouts",
+    "Shot",
     "Twin",
     "calibrate",
     "demo",
     "gap",
+    "plan_strike",
     "simulate",
 ]
 
@@ -37,10 +42,13 @@ _HOMES = {
     "Gap": "replay.results",
     "InputError": "errors",
     "Recording": "recording",
+    "Rollouts": "planning.results",
+    "Shot": "planning.results",
     "Twin": "twin",
     "calibrate": "api.calibrating",
     "demo": "api.demonstration",
     "gap": "api.replaying",
+    "plan_strike": "api.striking",
     "simulate": "api.replaying",
 }
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from carom.report import render
+from carom.report.page import render
 
 # Of the pixels in the twin's view: the share that is clearly blue, and the share that is clearly red.
 COLOUR_SHARES = """canvas => {

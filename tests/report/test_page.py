@@ -2,7 +2,7 @@ import re
 from dataclasses import replace
 
 from carom.replay.results import Gap
-from carom.report import render
+from carom.report.page import render
 
 
 def section(page, id):

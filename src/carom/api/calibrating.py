@@ -14,7 +14,7 @@ from carom.calibration.wishes import read_wishes
 from carom.errors import InputError
 from carom.files import PathLike
 from carom.recording import Recordings
-from carom.report import render
+from carom.report.page import render
 from carom.twin import Twin
 from carom.twin.folder import check_destination
 
@@ -30,6 +30,7 @@ def calibrate(
     out: PathLike | None = None,
     method: str = "auto",
     scene: PathLike | None = None,
+    driven: str | None = None,
     fix: Mapping[str, float | None] | Iterable[str] = (),
     free: Iterable[str] = (),
     bounds: Mapping[str, tuple[float, float]] | None = None,
@@ -45,9 +46,10 @@ def calibrate(
         model: An MJCF or URDF file, or a twin to improve.
         recordings: Files, folders or `Recording`s.
         out: A folder in which to save the twin.
-        method: "auto" enters every candidate in the contest, "engine" only plain MuJoCo, and "classical"
-            only the classical impact laws.
+        method: "auto" enters every candidate in the contest, "engine" only plain MuJoCo, "classical" only
+            the classical impact laws, and "clash" only a network distilled for this shape.
         scene: "floor", "table" or an MJCF file to add to the model.
+        driven: A body, such as a robot's tool, that follows its recorded motion.
         fix: Parameters to leave as given, or a mapping of them to values. Names may hold `*`.
         free: Parameters to fit that would not be otherwise.
         bounds: The lowest and highest value of parameters to fit.
@@ -65,6 +67,7 @@ def calibrate(
         check_destination(Path(out), overwrite=overwrite)
     effort = Budget.timed(budget, progress) if budget else Budget(progress=progress)
     given, read = open_inputs(model, recordings, scene)
+    given = given if driven is None else given._driving(driven)
     wishes = read_wishes(given, fix, free, bounds or {})
     twin = with_report(*run.calibrate(given, read, method, wishes, effort, seed, threads))
     if out is not None:

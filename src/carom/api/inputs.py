@@ -12,6 +12,7 @@ from carom.twin import Twin, open_twin
 
 # A recorded coordinate or quaternion component must span this much to be motion and not noise.
 _MOTION = 0.01
+_MOCAP_MASS = 1e4
 
 
 def check_options(seed: int = 0, threads: int | None = None) -> None:
@@ -35,4 +36,10 @@ def open_inputs(
     twin: Twin | PathLike, sources: Recordings, scene: PathLike | None
 ) -> tuple[Twin, list[Recording]]:
     recordings = read_recordings(sources)
-    return open_twin(twin, scene, _moving_bodies(recordings)), recordings
+    opened = open_twin(twin, scene, _moving_bodies(recordings))
+    # Nothing moves a mocap body but its recording.
+    columns = {name for recording in recordings for episode in recording.episodes for name in episode.columns}
+    for name in [opened._given.body(body).name for body in np.flatnonzero(opened._given.body_mocapid >= 0)]:
+        if any(f"{name}.{suffix}" in columns for suffix in ("x", "y", "z", "qw")):
+            opened = opened._driving(name).with_parameters({f"{name}.mass": _MOCAP_MASS})
+    return opened, recordings

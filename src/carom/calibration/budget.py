@@ -25,15 +25,15 @@ class Budget:
         self.total = seconds
         self.spent = 0.0
         self.cut_short = False
-        self._deadline: float | None = None
+        self._clock: tuple[float, float] | None = None
         self._progress = progress
         self._stage = ""
 
     @classmethod
     def timed(cls, seconds: float, progress: Progress | None) -> "Budget":
-        """A budget that the clock also ends, from now."""
+        """A budget that the clock also spends, from now, so that a slow machine shortens all stages alike."""
         budget = cls(_PLANNED_SHARE * seconds, progress)
-        budget._deadline = time.monotonic() + 0.85 * seconds
+        budget._clock = time.monotonic(), seconds
         return budget
 
     def begin(self, stage: str) -> None:
@@ -42,6 +42,11 @@ class Budget:
 
     def spend(self, core_seconds: float) -> None:
         self.spent += core_seconds / _CORES
+        if self._clock:
+            # A tenth is for reading the recordings, which counts no steps.
+            elapsed = ((time.monotonic() - self._clock[0]) / self._clock[1] - 0.1) / 0.8 * self.total
+            self.cut_short |= elapsed > self.spent
+            self.spent = max(self.spent, elapsed)
         if self._progress:
             self._progress(self._stage, min(self.spent / self.total, 0.99))
 
@@ -49,11 +54,7 @@ class Budget:
         """The seconds left until this share of the whole is spent."""
         return max(share * self.total - self.spent, 0.0)
 
-    def in_time(self) -> bool:
-        self.cut_short |= self._deadline is not None and time.monotonic() > self._deadline
-        return not self.cut_short
-
     def allow(self, seconds: float) -> Callable[[], bool]:
         """A test that holds until this much more is spent."""
         end = self.spent + seconds
-        return lambda: self.spent < end and self.in_time()
+        return lambda: self.spent < end

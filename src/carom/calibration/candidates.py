@@ -1,20 +1,24 @@
 """The candidates of the contest: for each, its settings and what it may fit."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import mujoco
+import numpy as np
 
 from carom.calibration.survey import Meeting
 from carom.calibration.variables import Role, Variable, variable
 from carom.calibration.wishes import Wishes
 from carom.twin import Twin
+from carom.twin.driving import driven_dofs
+from carom.twin.networks import Network
 from carom.twin.pairs import pair_name
 from carom.twin.parameters import lookup
-from carom.twin.quantities import LAW, NEEDS, is_fixed, is_free
+from carom.twin.quantities import LAW, NEEDS, TUNING, is_fixed, is_free
 
 AS_GIVEN, ENGINE, FACES = "as given", "engine", "face friction"
 NEWTON, VISCOELASTIC, COMPLIANT = "newton-coulomb", "viscoelastic", "compliant"
+LEARNED, CLASH = "learned", "clash"
 SUMMARIES = {
     AS_GIVEN: "the model unchanged",
     ENGINE: "plain MuJoCo, identified",
@@ -22,6 +26,8 @@ SUMMARIES = {
     NEWTON: "impacts with constant restitution and Coulomb friction",
     VISCOELASTIC: "impacts with speed-dependent and tangential restitution",
     COMPLIANT: "impacts followed through a springy contact, whose slip can stop or reverse",
+    LEARNED: "the distilled base law, fine-tuned on the recordings",
+    CLASH: "a network for this shape, distilled from MuJoCo and fine-tuned",
 }
 SOFTNESS = ("timeconst", "dampratio", "friction_timeconst", "solimp_min", "solimp_max", "solimp_width")
 
@@ -33,7 +39,8 @@ class Candidate:
     name: str
     settings: Mapping[str, float]
     variables: tuple[Variable, ...]
-    held: frozenset[str] = frozenset()
+    held: frozenset[str]
+    networks: Mapping[str, Network]
 
 
 def _each(twin: Twin, elements: Iterable[str], quantities: Iterable[str], role: Role) -> Iterator[Variable]:
@@ -55,15 +62,20 @@ def _pair_names(twin: Twin, meeting: Meeting) -> list[str]:
 
 def _bodies_and_joints(twin: Twin, meetings: Sequence[Meeting]) -> Iterator[Variable]:
     model, touching = twin.model, bool(meetings)
-    struck = not model.nu and any(meeting.strikes for meeting in meetings)
+    struck = not (model.nu and not twin._source.driven) and any(meeting.strikes for meeting in meetings)
+    driven = driven_dofs(model, twin._source.driven)
     for body in range(1, model.nbody):
+        if f"{model.body(body).name}.base_yaw" in twin.parameters:
+            yield from _each(twin, [model.body(body).name], ["base_x", "base_y", "base_yaw"], "refined")
+        if model.body_dofnum[model.body_weldid[body]] and driven[model.body_dofadr[model.body_weldid[body]]]:
+            continue
         name, loose = [model.body(body).name], is_free(model, body)
         # A link's mass is hard to tell from its neighbours' and its motor's, so it needs evidence.
         yield from _each(twin, name, ["mass", "inertia_scale"], "refined" if loose else "offered")
         yield from _each(
             twin, name, _axes("com", *["stretch"] * loose, *["shift", "turn"] * touching), "offered"
         )
-    for joint in range(model.njnt):
+    for joint in np.flatnonzero(~driven[model.jnt_dofadr]):
         name = [model.joint(joint).name]
         # Where the impacts are the subject, a joint's small losses would only blunt the search.
         yield from _each(twin, name, ["damping"], "refined" if struck else "searched")
@@ -71,7 +83,8 @@ def _bodies_and_joints(twin: Twin, meetings: Sequence[Meeting]) -> Iterator[Vari
         yield from _each(twin, name, ["armature"], "offered" if struck else "refined")
         yield from _each(twin, name, ["stiffness"] * bool(model.jnt_stiffness[joint]), "searched")
     for actuator in range(model.nactuator):
-        yield from _each(twin, [model.actuator(actuator).name], ["kp", "kv", "gain"], "searched")
+        role: Role = "offered" if driven.any() else "searched"
+        yield from _each(twin, [model.actuator(actuator).name], ["kp", "kv", "gain"], role)
     if any(is_free(model, body) for body in range(model.nbody)):
         yield from _each(twin, ["option"], _axes("gravity"), "offered")
 
@@ -99,14 +112,16 @@ def _contacts(twin: Twin, name: str, meeting: Meeting) -> Iterator[Variable]:
     if name == ENGINE:
         yield from _each(twin, pairs, SOFTNESS, "searched" if meeting.strikes else "refined")
         return
-    if meeting.strikes:
+    if meeting.strikes and name != CLASH:
         yield from _each(twin, pairs, ["restitution"], "searched")
         yield from _each(twin, pairs, ["impact_friction_ratio"] * meeting.stays, "refined")
     if meeting.strikes and name == VISCOELASTIC:
         yield from _each(twin, pairs, ["restitution_exponent", "tangential_restitution"], "searched")
-    if meeting.strikes and name == COMPLIANT:
+    if meeting.strikes and name in (COMPLIANT, LEARNED):
         yield from _each(twin, pairs, ["restitution_exponent", "tangential_stiffness"], "searched")
         yield from _each(twin, pairs, ["tangential_damping"], "refined")
+    if meeting.strikes and name == LEARNED:
+        yield from _each(twin, pairs, ["patch_radius", *TUNING], "refined")
     yield from _each(twin, pairs, ["face_spread"] * meeting.stays, "refined")
     yield from _each(twin, pairs, ["friction_slope"] * (meeting.stays and name != NEWTON), "refined")
 
@@ -115,14 +130,23 @@ def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes
     """The candidate of that name, for the contacts that were seen. It starts from the twin's values."""
     laws = name != ENGINE
     twin = twin if laws else twin._without_laws()
+    if name == CLASH or any(parameter.quantity == "clash_dampratio" for parameter in twin._values):
+        # A shape's own network would hide every other law.
+        twin = replace(twin, _values={p: x for p, x in twin._values.items() if p.quantity not in LAW})
     variables = [*_bodies_and_joints(twin, meetings), *_geometry(twin, meetings)]
     variables += [found for meeting in meetings for found in _contacts(twin, name, meeting)]
     settings = {}
     if meetings and laws:
         settings = {f"{pair}.face_spread": 1.0 for m in meetings if m.stays for pair in _pair_names(twin, m)}
-        settings["option.elliptic"] = 1.0
+        struck = [pair for m in meetings if m.strikes and name == LEARNED for pair in _pair_names(twin, m)]
+        settings |= {"option.elliptic": 1.0, **{f"{pair}.learned": 1.0 for pair in struck}}
     elif meetings:
         variables += _each(twin, ["option"], ["impratio"], "searched")
+    if name == CLASH:
+        # Its network was distilled for the bodies as given.
+        variables = [
+            v for v in variables if v.quantity not in ("mass", "stretch_x", "stretch_y", "stretch_z")
+        ]
     kept = frozenset(parameter.name for parameter in wishes.fixed)
     settings = {key: value for key, value in settings.items() if key not in kept}
     settings |= twin.parameters | wishes.values(twin, laws=laws)
@@ -133,7 +157,10 @@ def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes
 
     def has_law(key: str) -> bool:
         pair, _, quantity = key.rpartition(".")
-        return quantity not in LAW or f"{pair}.{NEEDS[quantity]}" in named
+        needed = f"{pair}.{NEEDS.get(quantity, quantity)}"
+        return needed in named and (needed == key or has_law(needed))
 
     usable = tuple(found for found in variables if all(map(has_law, found.names)))
-    return Candidate(name, {key: value for key, value in settings.items() if has_law(key)}, usable, kept)
+    return Candidate(
+        name, {key: value for key, value in settings.items() if has_law(key)}, usable, kept, twin._networks
+    )

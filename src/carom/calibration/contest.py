@@ -7,8 +7,7 @@ import numpy as np
 
 from carom.arrays import Floats
 from carom.calibration.candidates import AS_GIVEN, SUMMARIES
-from carom.calibration.fitting import Fit
-from carom.calibration.objective import Bench
+from carom.calibration.objective import Bench, Fit
 from carom.calibration.results import Entry
 from carom.calibration.units import Unit
 from carom.optimize import mean_interval
@@ -43,8 +42,8 @@ def show(
     predictions, errors = [np.empty(0)] * len(units), np.empty(len(units))
     for fit, fold in zip(fits, folds, strict=True):
         held = [units[index] for index in fold]
-        errors[fold] = bench.errors(fit.values, held)
-        player = Player(bench.twin_of(fit.values), bench.layout, bench.threads)
+        errors[fold] = bench.errors(fit, held)
+        player = Player(bench.twin_of(fit), bench.layout, bench.threads)
         for index, samples in zip(fold, player.predict([unit.whole for unit in held]), strict=True):
             predictions[index] = samples
     gap = measure(bench.layout, [unit.whole for unit in units], predictions, seed)

@@ -5,8 +5,8 @@ from functools import cache
 from itertools import combinations
 from math import comb
 
-from carom.calibration.fitting import Values, spread_over
-from carom.calibration.objective import Bench
+from carom.calibration.fitting import spread_over
+from carom.calibration.objective import Bench, Fit
 from carom.calibration.results import Cause
 from carom.calibration.units import Unit
 
@@ -15,7 +15,7 @@ _QUANTITIES = {
     "friction": ("friction", "face_spread", "friction_slope", "damping", "frictionloss", "elliptic"),
     "spring": ("stiffness",),
     "actuator": ("kp", "kv", "gain"),
-    "frame": ("shift", "turn", "tilt", "offset", "gravity"),
+    "frame": ("shift", "turn", "tilt", "offset", "gravity", "base", "base_yaw"),
 }
 _CAUSES = {quantity: cause for cause, quantities in _QUANTITIES.items() for quantity in quantities}
 _SMALLEST_SHARE = 0.005
@@ -32,22 +32,22 @@ def _place(name: str) -> str:
     return "gravity" if quantity.startswith("gravity") else element
 
 
-def diagnose(bench: Bench, given: Values, fitted: Values, units: Sequence[Unit], left: float) -> list[Cause]:
+def diagnose(bench: Bench, given: Fit, fit: Fit, units: Sequence[Unit], left: float) -> list[Cause]:
     """Each cause's Shapley value in the error that the fit removed, and the share `left` unexplained.
 
     Causes interact: the right restitution helps little while the friction is wrong. A Shapley value is what
     mending one cause gains, averaged over all orders of mending them.
     """
     units = spread_over(units, 12)
-    changed = sorted(name for name in {*given, *fitted} if given.get(name) != fitted.get(name))
+    old, new = given.values, fit.values
+    changed = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
     causes = sorted({_cause(name) for name in changed})
 
     @cache
     def error(mended: frozenset[str]) -> float:
-        values = {name: value for name, value in given.items() if name not in mended}
-        return float(
-            bench.errors(values | {name: fitted[name] for name in mended if name in fitted}, units).mean()
-        )
+        values = {name: value for name, value in old.items() if name not in mended}
+        values |= {name: new[name] for name in mended if name in new}
+        return float(bench.errors(Fit(values, networks={**given.networks, **fit.networks}), units).mean())
 
     def names(some: Collection[str]) -> frozenset[str]:
         return frozenset(name for name in changed if _cause(name) in some)

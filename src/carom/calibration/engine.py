@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from carom.calibration.candidates import Candidate
-from carom.calibration.fitting import Fit, Values, best, centre, costs, refine, search, spread_over
-from carom.calibration.objective import Bench
+from carom.calibration.fitting import best, centre, costs, refine, search, spread_over
+from carom.calibration.objective import Bench, Fit, Values
 from carom.calibration.units import Unit
 
 _STEP, _CONE = "option.timestep", "option.elliptic"

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-from carom.calibration.candidates import AS_GIVEN, COMPLIANT, ENGINE, FACES, NEWTON, VISCOELASTIC
+from carom.calibration.candidates import (
+    AS_GIVEN,
+    CLASH,
+    COMPLIANT,
+    ENGINE,
+    FACES,
+    LEARNED,
+    NEWTON,
+    VISCOELASTIC,
+)
 from carom.calibration.survey import Meeting
 from carom.calibration.wishes import Wishes
 from carom.errors import InputError
@@ -11,9 +20,10 @@ from carom.twin import Twin
 # Candidates are fitted in this order, each from the best so far. So plain MuJoCo starts from the
 # friction, shape and bounce that a law found: from the model's own values it ends in a much worse minimum.
 _EFFORTS = {
-    "auto": {COMPLIANT: 4.5, VISCOELASTIC: 2.5, NEWTON: 2.0, ENGINE: 5.0},
+    "auto": {COMPLIANT: 4.5, LEARNED: 2.0, VISCOELASTIC: 2.0, NEWTON: 1.5, ENGINE: 4.5},
     "classical": {COMPLIANT: 5.5, VISCOELASTIC: 3.5, NEWTON: 2.5, ENGINE: 2.5},
     "engine": {COMPLIANT: 3.0, ENGINE: 11.0},
+    "clash": {COMPLIANT: 4.5, CLASH: 3.0, ENGINE: 4.5},
 }
 
 
@@ -26,16 +36,18 @@ def line_up(
     method: str, given: Twin, meetings: Sequence[Meeting], wishes: Wishes
 ) -> tuple[dict[str, float], set[str], list[str]]:
     """The effort of each candidate to fit, the names that may win, and notes."""
-    if method == "engine" and wishes.need_laws:
-        raise InputError("Plain MuJoCo has no impact law to fix, free or bound. Choose another --method.")
+    if method in (ENGINE, CLASH) and wishes.need_laws:
+        raise InputError(
+            f"--method {method} has no parameters of a law to fix, free or bound. Choose another."
+        )
     efforts, notes = dict(_EFFORTS[method]), []
-    if not (wishes.need_laws or any(meeting.strikes for meeting in meetings)):
+    if method != "clash" and not (wishes.need_laws or any(meeting.strikes for meeting in meetings)):
         efforts = {FACES: 5.0, ENGINE: efforts[ENGINE]} if meetings else {ENGINE: 1.0}
         notes += ["No impact was seen in the recordings, so no impact law was fitted."] * (
             method == "classical"
         )
 
-    eligible = {ENGINE} if method == "engine" else set(efforts)
+    eligible = {method} if method in (ENGINE, CLASH) else set(efforts)
     if len(eligible) > 1 and (method == "classical" or wishes.need_laws):
         eligible.remove(ENGINE)
     has_laws = given.parameters != given._without_laws().parameters

@@ -1,7 +1,7 @@
 """Joins variables, units and a twin into a problem for the searches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import mujoco
 import numpy as np
@@ -16,6 +16,7 @@ from carom.replay.misfit import Misfit
 from carom.replay.player import Player
 from carom.replay.trials import Trial
 from carom.twin import Twin
+from carom.twin.networks import Network
 
 # Errors along one run are so correlated that it counts as only a few observations against the prior.
 _OBSERVATIONS_PER_UNIT, _FEWEST_OBSERVATIONS = 8, 40
@@ -25,6 +26,21 @@ _WHOLE_SHARE = 0.12
 _ROWS = 32
 _MOST_NUMBERS = 8_000_000
 _WORLD_SECONDS, _NUMBER_SECONDS, _CALL_SECONDS = 4e-5, 3e-8, 1e-2
+
+
+Values = Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """All the values of a candidate, of which those of `freed` were fitted."""
+
+    values: Values
+    freed: tuple[Variable, ...] = ()
+    networks: Mapping[str, Network] = field(default_factory=dict)
+
+    def with_values(self, values: Values) -> "Fit":
+        return replace(self, values={**self.values, **values})
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +54,12 @@ class Bench:
     threads: int | None
     _misfits: dict[tuple[Trial, ...], Misfit] = field(default_factory=dict)
 
-    def twin_of(self, values: Mapping[str, float]) -> Twin:
-        return self.twin.with_parameters(values)
+    def twin_of(self, fit: Fit) -> Twin:
+        return replace(self.twin, _networks=fit.networks).with_parameters(fit.values)
 
     def problem(
         self,
-        settings: Mapping[str, float],
+        fit: Fit,
         variables: Sequence[Variable],
         units: Sequence[Unit],
         *,
@@ -57,12 +73,14 @@ class Bench:
         weights = np.concatenate([_weights(unit) for unit in units]) / len(units)
         if (misfit := self._misfits.get(tuple(trials))) is None:
             misfit = self._misfits[tuple(trials)] = Misfit(self.layout, trials, _ROWS)
-        player = Player(self.twin, self.layout, self.threads, stop_at_rest=True)
+        player = Player(
+            replace(self.twin, _networks=fit.networks), self.layout, self.threads, stop_at_rest=True
+        )
         doubtful = np.flatnonzero(np.any([trial.doubt for trial in trials], axis=0) & starts)
         numbers = sum(trial.seen.size for trial in misfit.trials)
 
         def some(x: Floats, local: Floats) -> Floats:
-            values = {name: np.full(len(x), value) for name, value in settings.items()} | values_of(
+            values = {name: np.full(len(x), value) for name, value in fit.values.items()} | values_of(
                 variables, x
             )
             moved = _move_starts(self.layout.model, trials, doubtful, local) if local.any() else None
@@ -92,9 +110,9 @@ class Bench:
             len(doubtful),
         )
 
-    def errors(self, values: Mapping[str, float], units: Sequence[Unit]) -> Floats:
+    def errors(self, fit: Fit, units: Sequence[Unit]) -> Floats:
         """The misfit of each unit, in metres."""
-        problem = self.problem(values, [], units)
+        problem = self.problem(fit, [], units)
         blocks = problem.block_errors(problem.residuals(np.zeros((1, 0)), problem.no_locals(1)))[0]
         return np.asarray(np.bincount(problem.block_groups, blocks) * len(units) + _FLOOR, dtype=float)
 

@@ -1,13 +1,15 @@
 """Which searches each candidate gets, in which order, and for how long."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from carom.calibration import engine
-from carom.calibration.candidates import ENGINE, Candidate
-from carom.calibration.fitting import Fit, best, centre, refine, search, spread_over
-from carom.calibration.objective import Bench
+from carom.calibration.candidates import CLASH, ENGINE, LEARNED, Candidate
+from carom.calibration.clash.stages import Student, adapt
+from carom.calibration.fitting import best, centre, refine, scan, search, spread_over
+from carom.calibration.objective import Bench, Fit
 from carom.calibration.units import Unit
 
 # Widths of the global search by role or quantity, in prior deviations. Corrections to friction wait for the
@@ -33,6 +35,7 @@ def first_fit(
     candidate: Candidate,
     units: Sequence[Unit],
     earlier: Sequence[Fit],
+    students: Sequence[Student],
     seconds: float,
     rng: np.random.Generator,
 ) -> Fit:
@@ -41,13 +44,21 @@ def first_fit(
     hints = best(bench, earlier, few).values if earlier else {}
     if candidate.name == ENGINE and earlier:
         return engine.fit_contacts(bench, candidate, units, hints, seconds, rng)
-    fit = centre(candidate, hints).with_values(_coarse(bench, candidate))
+    fit = (
+        adapt(bench, candidate, students, units, hints)
+        if candidate.name == CLASH
+        else centre(candidate, hints)
+    )
+    fit = fit.with_values(_coarse(bench, candidate))
     if not bench.contacts:
         # Joints alone have a smooth cost, on which a descent is much the quicker.
         fit = search(bench, fit, few, _WIDE, seconds=0.2 * seconds, rng=rng)
         return refine(bench, fit, units, seconds=end - bench.budget.spent, offers=candidate.variables)
-    fit = search(bench, fit, few, _FROM_A_LAW if earlier else _WIDE, seconds=0.5 * seconds, rng=rng)
-    return refine(bench, fit, spread_over(units, 20), seconds=end - bench.budget.spent)
+    learned = candidate.name in (LEARNED, CLASH)
+    if not learned:
+        fit = fit if earlier else scan(bench, fit, few)
+        fit = search(bench, fit, few, _FROM_A_LAW if earlier else _WIDE, seconds=0.5 * seconds, rng=rng)
+    return refine(bench, fit, spread_over(units, 20), seconds=end - bench.budget.spent, near=learned)
 
 
 def last_fit(
@@ -55,13 +66,16 @@ def last_fit(
     candidate: Candidate,
     units: Sequence[Unit],
     fits: Sequence[Fit],
+    students: Sequence[Student],
     seconds: float,
     rng: np.random.Generator,
 ) -> Fit:
     """Fit a candidate to all units, at the model's own step, from the best of its `fits` to parts of them."""
     budget, fit = bench.budget, best(bench, fits, units)
     end = budget.spent + seconds
-    if bench.contacts:
+    if candidate.name == CLASH:
+        fit = adapt(bench, candidate, students, units, fit.values).with_values(_coarse(bench, candidate))
+    elif bench.contacts:
         if candidate.name == ENGINE:
             fit = engine.try_options(bench, candidate, fit, units, 0.3 * seconds)
         widths = engine.NEAR if candidate.name == ENGINE else _NEAR
@@ -73,5 +87,6 @@ def last_fit(
     )
     if not coarse:
         return fit
-    fit = Fit({name: value for name, value in fit.values.items() if name not in coarse}, fit.freed)
-    return refine(bench, fit, units, seconds=end - budget.spent, starts=True, near=True)
+    fit = replace(fit, values={name: value for name, value in fit.values.items() if name not in coarse})
+    # Start states double the cost of a step, and have been fitted.
+    return refine(bench, fit, units, seconds=end - budget.spent, near=True)

@@ -1,9 +1,10 @@
 """What a calibration found, as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from carom.arrays import Floats
 from carom.plain import plain
 from carom.replay.results import Clip, Estimate, Gap, Shape
 
@@ -69,6 +70,7 @@ class Calibration:
         before: The held-out errors of the model as given.
         after: The held-out errors of the twin.
         clips: Held-out episodes to plot and replay.
+        samples: Joint draws of the fitted parameters, which keep their correlations.
         simulated: Whether the recordings came from a stand-in.
     """
 
@@ -86,6 +88,7 @@ class Calibration:
     shapes: tuple[Shape, ...]
     notes: tuple[str, ...]
     seed: int
+    samples: Mapping[str, Floats] = field(default_factory=dict)
     simulated: bool = False
 
     def to_dict(self) -> dict[str, Any]:

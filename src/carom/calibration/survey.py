@@ -1,7 +1,7 @@
 """Which geoms meet in the recordings, and whether they strike or stay together."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import mujoco
 import numpy as np
@@ -10,7 +10,7 @@ from carom.arrays import Floats
 from carom.replay import states
 from carom.replay.columns import Layout
 from carom.replay.player import Player
-from carom.replay.trials import Trial
+from carom.replay.trials import Trial, posed_rows
 from carom.twin import Twin
 from carom.twin.pairs import Pair, can_touch
 
@@ -18,7 +18,7 @@ _MOST_TRIALS, _MOST_ROWS = 24, 400
 # Models and trackers disagree by this much, in metres, about where surfaces are.
 _NEAR = 0.003
 _STAY_SECONDS = 0.06
-_LEAD_IN_SECONDS = 0.03
+_LEAD_IN_SECONDS = _SPARSE_SECONDS = 0.03
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _paths(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> Iterator[tupl
         table = states.hold(trial.seen)
         unseen = np.isnan(table).all(axis=0)
         jointed = any(model.body_dofnum[body] != 6 for body in layout.bodies)
-        if not jointed:
+        if not (jointed or layout.driven):
             table[:, unseen] = states.hold(predicted)[:, unseen]
         # The row before the start shows an approach where an episode begins at the touch.
         lead_in = trial.qpos.copy()
@@ -68,6 +68,11 @@ def _paths(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> Iterator[tupl
             np.r_[-_LEAD_IN_SECONDS, trial.schedule.times],
             np.vstack([lead_in, states.configurations(layout, table)]),
         )
+        # A whole bounce may lie between two rows.
+        if np.diff(trial.schedule.times[posed_rows(layout, trial.seen)]).max(initial=1) > _SPARSE_SECONDS:
+            times = np.linspace(0, trial.schedule.times[-1], _MOST_ROWS)
+            dense = replace(trial, schedule=replace(trial.schedule, times=times))
+            yield times, states.hold(Player(twin, layout, None).play([dense])[0])[:, : model.nq]
 
 
 def _material(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
@@ -77,7 +82,7 @@ def _material(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
 
 
 def survey(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> list[Meeting]:
-    model = layout.model.__copy__()
+    model = twin.model.__copy__()
     chosen = np.unique(np.linspace(0, len(trials) - 1, _MOST_TRIALS).round().astype(int))
     some = [
         trials[i].rows(np.unique(np.linspace(0, len(trials[i].seen) - 1, _MOST_ROWS).astype(int)))

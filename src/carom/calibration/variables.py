@@ -11,7 +11,7 @@ from carom.arrays import Floats
 from carom.replay.columns import body_radius, joint_lever
 from carom.twin import Twin
 from carom.twin.parameters import Parameter
-from carom.twin.quantities import QUANTITIES
+from carom.twin.quantities import QUANTITIES, TUNING
 
 # "searched" ones get the global search, "refined" ones join the descent from there, and "offered" ones
 # stay as given unless the recordings show clearly that they are wrong.
@@ -94,13 +94,16 @@ _ABSOLUTE = {
     "tangential_damping": (0.25, 0, 2),
     "solimp_min": (0.2, 0.01, 0.9999),
     "solimp_max": (0.06, 0.3, 0.9999),
+    "base_yaw": (0.03, -np.inf, np.inf),
+    "base": (0.003, -np.inf, np.inf),
+    **dict.fromkeys(TUNING, (0.6, -np.inf, np.inf)),
     "turn": (0.02, -np.inf, np.inf),
     "tilt": (0.007, -np.inf, np.inf),
     "gravity": (0.1, -np.inf, np.inf),
     "elliptic": (1.0, 0, 1),
 }
 # quantity: the spread of a normal prior, as a share of the element's size
-_LENGTHS = {"com": 0.08, "shift": 0.03, "offset": 0.02, "margin": 0.03}
+_LENGTHS = {"com": 0.08, "shift": 0.03, "offset": 0.02, "margin": 0.03, "patch_radius": 0.08}
 # Where the model says nothing of a joint's resistance: its knee, per unit of the joint's inertia.
 _JOINT_KNEES = {"damping": 0.1, "frictionloss": 0.1, "armature": 0.02, "stiffness": 0.5}
 _LAW_CENTRES = {

@@ -14,6 +14,16 @@ Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Parameter(help="All cores by default. Results do not depend on it.")]
 Overwrite = Annotated[bool, Parameter(help="Replace what is at --out.", show_default=False)]
 Json = Annotated[bool, Parameter(help="Print one JSON object, in SI units.", show_default=False)]
+Signed = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+def numbers(flag: str, word: str) -> list[float]:
+    try:
+        return [float(part) for part in word.split(",")]
+    except ValueError:
+        raise InputError(
+            f"{flag} {word}: is not numbers. Write them with commas between, as 0.1,-0.2."
+        ) from None
 
 
 def fixed(words: Iterable[str]) -> dict[str, float | None]:

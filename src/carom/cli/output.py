@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from carom.text import columns
 
 if TYPE_CHECKING:
+    from carom.planning.results import Shot
     from carom.recording import Recording
     from carom.replay.results import Gap
     from carom.twin import Twin
@@ -91,3 +92,11 @@ def predictions(recordings: Sequence["Recording"], folder: Path, *, as_json: boo
             *_notes(notes),
             f"Wrote {files[0] if len(files) == 1 else f'{len(files)} predictions to {folder}'}",
         )
+
+
+def shot(found: "Shot", path: Path, *, as_json: bool) -> None:
+    drawing = path.with_suffix(".svg")
+    if as_json:
+        _json({**found.to_dict(), "shot": str(path), "drawing": str(drawing)})
+    else:
+        say(str(found), f"Shot:    {path}", f"Drawing: {drawing}")

@@ -101,16 +101,22 @@ class Spread:
     gradient: Floats
 
     def estimate(self, free: Bools) -> tuple[Floats, Floats]:
-        """The best values of the free variables, and their standard errors.
+        """The best values of the free variables, and their standard errors."""
+        best, covariance = self.covariance(free)
+        return best, np.sqrt(np.diag(covariance))
 
-        The variance is the jackknife's over groups, which sees what the model gets wrong in each, plus the
+    def covariance(self, free: Bools) -> tuple[Floats, Floats]:
+        """The best values of the free variables, and their covariance.
+
+        That is the jackknife's over groups, which sees what the model gets wrong in each, plus the
         inverse curvature, which keeps the prior's width where the data say nothing.
         """
         curvature, gradient = self.curvature[:, free][:, :, free], self.gradient[:, free]
         hessian, total = curvature.sum(axis=0) + np.eye(free.sum()), gradient.sum(axis=0) + self.x[free]
         without = np.linalg.solve(hessian - curvature, (total - gradient)[..., None])[..., 0]
-        variance = (len(without) - 1) * without.var(axis=0) + np.diag(np.linalg.inv(hessian))
-        return self.x[free] - np.linalg.solve(hessian, total), np.sqrt(variance)
+        without -= without.mean(axis=0)
+        covariance = (1 - 1 / len(without)) * without.T @ without + np.linalg.inv(hessian)
+        return self.x[free] - np.linalg.solve(hessian, total), covariance
 
     def select(self, free: Bools, offered: Bools, threshold: float) -> Bools:
         """Free more variables, one at a time, while one lies `threshold` standard errors from its prior."""

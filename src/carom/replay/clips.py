@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import mujoco
 import numpy as np
 
 from carom.arrays import Floats
@@ -44,9 +45,11 @@ def _quantities(layout: Layout, tables: Floats) -> Iterator[tuple[str, str, Floa
             yield f"{name}.vel", f"{unit}/s", layout.joint_velocities(tables)[:, :, slot]
 
 
-def _clip(layout: Layout, trial: Trial, twin: Floats, given: Floats, name: str) -> Clip:
+def _clip(
+    layout: Layout, model: mujoco.MjModel, trial: Trial, twin: Floats, given: Floats, name: str
+) -> Clip:
     rows = np.unique(np.linspace(0, len(trial.seen) - 1, _MOST_ROWS).round().astype(int))
-    tables, model = np.stack([trial.seen, twin, given]), layout.model
+    tables = np.stack([np.where(layout.driven_columns, np.nan, trial.seen), twin, given])
     # What never changes in the recording, such as the height of a puck, is not worth a plot.
     traces = [
         Trace(label, unit, *values[:, rows])
@@ -64,9 +67,14 @@ def _clip(layout: Layout, trial: Trial, twin: Floats, given: Floats, name: str) 
 
 
 def clips(
-    layout: Layout, trials: Sequence[Trial], twin: Sequence[Floats], given: Sequence[Floats], errors: Floats
+    layout: Layout,
+    model: mujoco.MjModel,
+    trials: Sequence[Trial],
+    twin: Sequence[Floats],
+    given: Sequence[Floats],
+    errors: Floats,
 ) -> tuple[Clip, ...]:
-    """Clips that span the twin's `errors` from best to worst, with the median one first."""
+    """Clips that span the twin's `errors` from best to worst, with the median one first, posed by `model`."""
     ranked = np.argsort(errors, kind="stable")
     median = ranked[(len(ranked) - 1) // 2]
     spread = ranked[np.linspace(0, len(ranked) - 1, _MOST_CLIPS - 1).round().astype(int)]
@@ -75,6 +83,6 @@ def clips(
     names = [trial.name for trial in trials]
     names = [f"{t.name} from {t.began:.4g} s" if names.count(t.name) > 1 else t.name for t in trials]
     return tuple(
-        _clip(layout, trials[index], twin[index], given[index], names[index] + remarks.get(index, ""))
+        _clip(layout, model, trials[index], twin[index], given[index], names[index] + remarks.get(index, ""))
         for index in dict.fromkeys([median, *sorted(chosen)])
     )

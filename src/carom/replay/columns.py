@@ -8,9 +8,11 @@ from functools import cached_property
 import mujoco
 import numpy as np
 
-from carom.arrays import Floats
+from carom.arrays import Bools, Floats
 from carom.errors import InputError, nearest
 from carom.recording import Episode, Recording
+from carom.twin import Twin
+from carom.twin.driving import driven_dofs
 from carom.twin.quantities import is_fixed
 
 BODY_COLUMNS = ("x", "y", "z", "qw", "qx", "qy", "qz", "vx", "vy", "vz", "wx", "wy", "wz")
@@ -29,6 +31,24 @@ class Layout:
     model: mujoco.MjModel
     bodies: tuple[int, ...]
     joints: tuple[int, ...]
+    driven: tuple[str, ...] = ()
+
+    @cached_property
+    def driven_dofs(self) -> Bools:
+        return driven_dofs(self.model, self.driven)
+
+    @cached_property
+    def driven_positions(self) -> Bools:
+        """The entries of qpos that are driven."""
+        sizes = np.diff(self.model.jnt_qposadr, append=self.model.nq)
+        return np.repeat(self.driven_dofs[self.model.jnt_dofadr], sizes)
+
+    @cached_property
+    def driven_columns(self) -> Bools:
+        """The columns that are followed and not predicted."""
+        welds = self.model.body_weldid[list(self.bodies)]
+        bodies = self.driven_dofs[self.model.body_dofadr[welds]]
+        return np.asarray(np.r_[self.driven_positions, self.driven_dofs, np.repeat(bodies, 13)])
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -47,6 +67,9 @@ class Layout:
         table = np.full((len(episode.time), self.model.nq + self.model.nv + 13 * len(self.bodies)), np.nan)
         for name in self.columns.keys() & episode.columns.keys():
             table[:, self.columns[name]] = episode.columns[name]
+        for joint in np.array(self.joints, dtype=int)[self.is_hinge]:
+            if not self.model.jnt_limited[joint]:
+                _unwrap(table[:, self.model.jnt_qposadr[joint]])
         return table
 
     def of_bodies(self, table: Floats) -> Floats:
@@ -60,7 +83,7 @@ class Layout:
         return table[..., self.model.nq + self.model.jnt_dofadr[list(self.joints)]]
 
     @cached_property
-    def is_hinge(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    def is_hinge(self) -> Bools:
         return np.asarray(self.model.jnt_type[list(self.joints)] == int(mujoco.mjtJoint.mjJNT_HINGE))
 
     @cached_property
@@ -72,6 +95,13 @@ class Layout:
     def levers(self) -> Floats:
         """For each joint, the length that turns its motion into a distance."""
         return np.array([joint_lever(self.model, joint) for joint in self.joints])
+
+
+def _unwrap(angles: Floats) -> None:
+    """Undo the jumps of an angle that was logged within one turn."""
+    seen = np.isfinite(angles)
+    if seen.sum() > 2 and np.ptp(angles[seen]) < 2.01 * np.pi:
+        angles[seen] = np.unwrap(angles[seen], discont=1.5 * np.pi)
 
 
 def body_radius(model: mujoco.MjModel, body: int) -> float:
@@ -129,10 +159,12 @@ def _check_names(recording: Recording, valid: set[str], model_name: str) -> list
     ]
 
 
-def match(
-    model: mujoco.MjModel, model_name: str, recordings: Sequence[Recording]
-) -> tuple[Layout, list[str]]:
-    """The layout of all that the recordings hold, and notes on what is left out."""
+def match(twin: Twin, recordings: Sequence[Recording]) -> tuple[Layout, list[str]]:
+    """The layout of all that the recordings hold, and notes on what is left out.
+
+    Its model has driven robots at their own origin, since that is the frame in which they are recorded.
+    """
+    model, model_name, driven = twin._at_origin().model, twin.name, twin._source.driven
     valid = _valid_columns(model)
     notes = [note for recording in recordings for note in _check_names(recording, valid, model_name)]
     names = set(_names(episode for recording in recordings for episode in recording.episodes))
@@ -142,12 +174,12 @@ def match(
 
     bodies = [body for body in range(1, model.nbody) if recorded(model.body(body).name, BODY_COLUMNS)]
     notes += [
-        f"Ignored the recorded pose of {model.body(body).name!r}, which has no joint to move on."
+        f"Ignored the recorded pose of {model.body(body).name!r}, which has no joint; see --driven."
         for body in bodies
         if is_fixed(model, body)
     ]
-    if missing := [name for name in command_columns(model) if name not in names]:
+    if missing := [name for name in command_columns(model) if name not in names and not driven]:
         notes.append(f"No commands were recorded in {', '.join(missing)}; they are taken as zero.")
     joints = [joint for joint in scalar_joints(model) if recorded(model.joint(joint).name, ("pos", "vel"))]
-    layout = Layout(model, tuple(body for body in bodies if not is_fixed(model, body)), tuple(joints))
+    layout = Layout(model, tuple(body for body in bodies if not is_fixed(model, body)), tuple(joints), driven)
     return layout, list(dict.fromkeys(notes))

@@ -28,8 +28,11 @@ class Track:
 
 
 def tracks(layout: Layout, trial: Trial, predicted: Floats) -> Iterator[Track]:
-    """A track for each recorded body, and for each joint that moves a body which can collide."""
-    model, both = layout.model, np.stack([trial.seen, predicted])
+    """A track for each recorded body, and for each joint that moves a body which can collide.
+
+    A motor can make a joint's velocity jump too, so a model with actuators has no tracks of joints.
+    """
+    model, both = layout.model, np.stack([np.where(layout.driven_columns, np.nan, trial.seen), predicted])
     solid = model.body_contype | model.body_conaffinity
     paths = [
         (model.body(b).name, layout.of_bodies(both)[:, :, i, POSITION]) for i, b in enumerate(layout.bodies)
@@ -37,7 +40,7 @@ def tracks(layout: Layout, trial: Trial, predicted: Floats) -> Iterator[Track]:
     paths += [
         (model.joint(joint).name, layout.joint_positions(both)[:, :, i, None] * layout.levers[i])
         for i, joint in enumerate(layout.joints)
-        if solid[model.jnt_bodyid[joint]] and np.count_nonzero(solid) > 1
+        if not model.nu and solid[model.jnt_bodyid[joint]] and np.count_nonzero(solid) > 1
     ]
     time = trial.schedule.times
     for name, path in paths:

@@ -37,7 +37,8 @@ def differences(layout: Layout, seen: Floats, predicted: Floats, *, rates: bool 
 
 def scored(layout: Layout, trial: Trial) -> dict[str, Bools]:
     """Which entries of `differences` count. The start never does: it is given, not predicted."""
-    masks = {kind: np.isfinite(part) for kind, part in differences(layout, trial.seen, trial.seen).items()}
+    seen = np.where(layout.driven_columns & bool(len(trial.schedule.drive)), np.nan, trial.seen)
+    masks = {kind: np.isfinite(part) for kind, part in differences(layout, seen, seen).items()}
     for rate, level in (("velocity", "position"), ("spin", "rotation"), ("joint_velocity", "joint")):
         masks[rate] &= masks[level].sum(axis=0) < _FEWEST_POSITIONS
     for mask in masks.values():

@@ -14,17 +14,21 @@ from carom.twin.quantities import is_free
 
 def predict_recordings(twin: Twin, recordings: Sequence[Recording], threads: int | None) -> list[Recording]:
     """Each recording with its commands, and the predicted state of all joints, free and recorded bodies."""
-    model = twin.model
-    recorded, notes = match(model, twin.name, recordings)
+    recorded, notes = match(twin, recordings)
+    model = recorded.model
     bodies = [body for body in range(1, model.nbody) if is_free(model, body) or body in recorded.bodies]
-    layout, results = Layout(model, tuple(bodies), tuple(scalar_joints(model))), []
+    layout, results = Layout(model, tuple(bodies), tuple(scalar_joints(model)), recorded.driven), []
     starts = [[from_first_row(layout, each, episode) for episode in each.episodes] for each in recordings]
     predictions = predict(twin, layout, [trial for trials in starts for trial in trials], threads)
     for recording, trials in zip(recordings, starts, strict=True):
         episodes = []
-        for episode in recording.episodes:
+        for episode, trial in zip(recording.episodes, trials, strict=True):
             samples = next(predictions)
             columns = {name: samples[:, place] for name, place in layout.columns.items()}
+            if len(trial.schedule.drive):
+                followed = {name for name, place in layout.columns.items() if layout.driven_columns[place]}
+                columns = {name: values for name, values in columns.items() if name not in followed}
+                columns |= {name: values for name, values in episode.columns.items() if name in followed}
             columns |= {name: values for name, values in episode.columns.items() if name.endswith(".ctrl")}
             episodes.append(Episode(episode.time, columns, episode.label))
         own = [f"{recording.name}: {note}" for note in recording.notes]

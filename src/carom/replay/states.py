@@ -81,6 +81,14 @@ def configurations(layout: Layout, table: Floats) -> Floats:
     return result
 
 
+def travel(layout: Layout, table: Floats) -> tuple[Floats, Floats]:
+    """qpos of each row, and the displacement along each degree of freedom since the first."""
+    qpos, steps = configurations(layout, table), np.zeros((len(table), layout.model.nv))
+    for step, start, end in zip(steps[1:], qpos, qpos[1:], strict=False):
+        mujoco.mj_differentiatePos(layout.model, step, 1.0, start, end)
+    return qpos, np.cumsum(steps, axis=0)
+
+
 def velocity(layout: Layout, row: Floats, qpos: Floats) -> Floats:
     """qvel of one row; zero where the row does not tell."""
     model, bodies, slots = layout.model, layout.of_bodies(row), _jointed(layout)

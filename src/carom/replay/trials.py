@@ -1,8 +1,9 @@
 """Episodes made ready to replay: a start state, the commands, and what was seen."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import mujoco
 import numpy as np
 
 from carom.arrays import Bools, Floats, Ints
@@ -10,10 +11,14 @@ from carom.errors import InputError
 from carom.recording import Episode, Recording
 from carom.replay import states
 from carom.replay.columns import ORIENTATION, POSITION, SPIN, VELOCITY, Layout, command_columns, match
+from carom.replay.drives import drive_table
 from carom.replay.rates import noise_level, start_rate
 from carom.twin import Schedule, Twin, rotations
+from carom.twin.quantities import is_servo
 
 MAX_EPISODE_SECONDS = 6 * 3600
+# A pair of rows this close is the two sides of one impact, wherever its poses put the surfaces.
+_INSTANT_SECONDS = 0.005
 _NOISE_ROWS = 400
 
 
@@ -44,11 +49,14 @@ class Trial:
 
     def rows(self, rows: Ints) -> "Trial":
         """The same run, compared at fewer rows."""
-        schedule = Schedule(self.schedule.times[rows], self.schedule.command_times, self.schedule.commands)
-        return Trial(**{**vars(self), "schedule": schedule, "seen": self.seen[rows]})
+        return replace(
+            self, schedule=replace(self.schedule, times=self.schedule.times[rows]), seen=self.seen[rows]
+        )
 
 
-def _schedule(layout: Layout, recording: Recording, episode: Episode) -> Schedule:
+def _schedule(
+    layout: Layout, recording: Recording, episode: Episode, table: Floats, qpos: Floats
+) -> Schedule:
     time = episode.time - episode.time[0]
     if time[-1] > MAX_EPISODE_SECONDS:
         raise InputError(
@@ -58,9 +66,17 @@ def _schedule(layout: Layout, recording: Recording, episode: Episode) -> Schedul
     commands = np.full((len(time), layout.model.nu), np.nan)
     for name, place in command_columns(layout.model).items():
         commands[:, place] = episode.columns.get(name, np.nan)
-    # Before its first command an actuator is given that command, so that a servo does not lunge to zero.
-    commands = np.nan_to_num(states.hold(states.hold(commands)[::-1])[::-1])
-    return Schedule(time, time, commands) if layout.model.nu else Schedule(time, time[:0], commands[:0])
+    # Before its first command a servo holds the start pose, and a motor does nothing.
+    model, idle = layout.model, np.zeros(layout.model.nu)
+    for actuator in np.flatnonzero(model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)):
+        if is_servo(model, int(actuator)):
+            angle = qpos[model.jnt_qposadr[model.actuator_trnid[actuator, 0]]]
+            idle[model.actuator_ctrladr[actuator]] = angle * model.actuator_gear[actuator, 0]
+    commands = states.hold(np.vstack([idle * np.isfinite(commands).any(axis=0), commands]))[1:]
+    instant = len(time) == 2 and time[1] <= _INSTANT_SECONDS
+    times = np.maximum(time, [0, 1e-9]) if instant else time
+    rows = slice(None if model.nu else 0)
+    return Schedule(times, time[rows], commands[rows], drive_table(layout, time, table), instant)
 
 
 def from_first_row(layout: Layout, recording: Recording, episode: Episode) -> Trial:
@@ -68,7 +84,7 @@ def from_first_row(layout: Layout, recording: Recording, episode: Episode) -> Tr
     table = layout.table(episode)
     qpos = states.configurations(layout, table[:1])[0]
     qvel, doubt = states.velocity(layout, table[0], qpos), np.zeros(2 * layout.model.nv)
-    schedule = _schedule(layout, recording, episode)
+    schedule = _schedule(layout, recording, episode, table, qpos)
     return Trial(recording.name, episode.label, float(episode.time[0]), qpos, qvel, schedule, table, doubt)
 
 
@@ -107,15 +123,15 @@ def starting_at(layout: Layout, whole: Trial, first: int, end: int) -> Trial:
         missing = np.isnan(start[columns])
         start[columns[missing]] = rate[missing]
         estimated += [name] * bool(missing.any())
-    qpos = states.configurations(layout, table[:1])[0]
-    commands = slice(first, end) if model.nu else slice(0)
+    # What is first seen later starts where it is first seen.
+    qpos = states.configurations(layout, states.hold(table[::-1])[-1:])[0]
     return Trial(
         whole.recording,
         whole.episode,
         whole.began + float(schedule.times[first]),
         qpos,
         states.velocity(layout, start, qpos),
-        Schedule(time, time[: end - first if model.nu else 0], schedule.commands[commands]),
+        schedule.at(schedule.times[first:end]),
         table,
         doubt.ravel(),
         tuple(dict.fromkeys(estimated)),
@@ -137,9 +153,10 @@ def to_score(layout: Layout, recordings: Sequence[Recording]) -> tuple[list[Tria
         before = len(trials)
         for episode in recording.episodes:
             whole = from_first_row(layout, recording, episode)
-            first = int(posed_rows(layout, whole.seen).argmax())
-            later = whole.schedule.times > whole.schedule.times[first]
-            if np.isfinite(whole.seen[later]).any():
+            first, times = int(posed_rows(layout, whole.seen).argmax()), whole.schedule.times
+            # Waiting long for the last body to appear would waste what the others show.
+            first *= bool(times[first] < 0.5 * times[-1])
+            if np.isfinite(whole.seen[times > times[first]][:, ~layout.driven_columns]).any():
                 trials.append(starting_at(layout, whole, first, len(whole.seen)))
                 late += [whole.name] * (first > 0)
             else:
@@ -168,7 +185,7 @@ def to_score(layout: Layout, recordings: Sequence[Recording]) -> tuple[list[Tria
 
 def prepare(twin: Twin, recordings: Sequence[Recording]) -> tuple[Layout, list[Trial], list[str]]:
     """The recordings as trials to score on the twin, with all the notes on reading them."""
-    layout, column_notes = match(twin.model, twin.name, recordings)
+    layout, column_notes = match(twin, recordings)
     trials, trial_notes = to_score(layout, recordings)
     files: dict[str, list[str]] = {}
     for recording in recordings:

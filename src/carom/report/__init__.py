@@ -1,5 +1,1 @@
-"""Results to self-contained HTML. Computes nothing but layout."""
-
-from carom.report.page import render
-
-__all__ = ["render"]
+"""Results to self-contained HTML and SVG. Computes nothing but layout."""

@@ -9,6 +9,8 @@ def set_constants(batch: object, /) -> str | None: ...
 def reset(batch: object, worlds: NDArray[Any], /) -> str | None: ...
 def run(
     batch: object,
+    weights: NDArray[Any],
+    nets: NDArray[Any],
     laws: NDArray[Any],
     pairs: NDArray[Any],
     faces: NDArray[Any],
@@ -20,6 +22,19 @@ def run(
     commands: NDArray[Any] = ...,
     bodies: NDArray[Any] = ...,
     samples: NDArray[Any] = ...,
+    drives: NDArray[Any] = ...,
+    driven: NDArray[Any] = ...,
     stop_at_rest: bool = ...,
     /,
 ) -> str | None: ...
+def contact_laws(
+    base: NDArray[Any], laws: NDArray[Any], impacts: NDArray[Any], out: NDArray[Any], /
+) -> None: ...
+def planar(
+    base: NDArray[Any],
+    scenes: NDArray[Any],
+    outlines: NDArray[Any],
+    shots: NDArray[Any],
+    out: NDArray[Any],
+    /,
+) -> None: ...

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import mujoco
@@ -13,6 +13,7 @@ from carom.arrays import Bools, Floats, Ints
 from carom.errors import DivergenceError, InputError
 from carom.twin import _native
 from carom.twin.faces import face_table
+from carom.twin.networks import Network, network_tables
 from carom.twin.parameters import Parameter, lookup, write
 from carom.twin.quantities import LAW
 
@@ -27,11 +28,28 @@ class Schedule:
         times: When to sample the state, shape (samples,).
         command_times: When each command begins to hold, shape (commands,).
         commands: Shape (commands, nu).
+        drive: Rows of (time, qpos, qvel, qacc) for the driven degrees of freedom to follow.
+        instant: Whether an impact that is about to happen does so at the start.
     """
 
     times: Floats
     command_times: Floats
     commands: Floats
+    drive: Floats = field(default_factory=lambda: np.zeros((0, 1)))
+    instant: bool = False
+
+    def at(self, times: Floats) -> "Schedule":
+        """The same run, restarted at the first of these times and sampled at them."""
+
+        def needed(starts: Floats) -> slice:
+            first, end = np.searchsorted(starts, [times[0], times[-1]], "right")
+            return slice(max(first - 1, 0), max(end, 1))
+
+        rows, drive = needed(self.command_times), self.drive[needed(self.drive[:, 0])].copy()
+        drive[:, 0] -= times[0]
+        return Schedule(
+            times - times[0], self.command_times[rows] - times[0], self.commands[rows], drive, self.instant
+        )
 
 
 class _Memory:
@@ -67,6 +85,7 @@ class Batch:
         worlds: int,
         threads: int | None,
         name: str,
+        networks: Mapping[str, Network],
     ) -> None:
         if worlds < 1 or (threads is not None and threads < 1):
             raise InputError(f"Cannot run {worlds} worlds on {threads} threads. Give at least 1 of each.")
@@ -84,6 +103,7 @@ class Batch:
         self._steps = np.zeros(worlds, dtype=np.int64)
         spread = [geom for p in values if p.quantity == "face_spread" for geom in p.index]
         self._faces = face_table(model, spread)
+        self._networks = network_tables(model, networks)
         self._parameters = {parameter.name: parameter for parameter in values}
         self._values: dict[Parameter, Floats] = {}
         self.set_parameters({parameter.name: value for parameter, value in values.items()})
@@ -135,8 +155,8 @@ class Batch:
             changes[parameter] = np.full(self._worlds, array)
         self._values |= changes
         # Starting from the model's values each time keeps scales from compounding.
-        for field, given in self._fields.values():
-            field[...] = given
+        for array, given in self._fields.values():
+            array[...] = given
         write(self._field, self._model, self._values)
         if error := _native.set_constants(self._native):
             raise InputError(f"{self._name}: MuJoCo refuses these parameters: {error}")
@@ -159,19 +179,17 @@ class Batch:
             )
 
     def _roll_out(
-        self, schedules: Sequence[Schedule], bodies: Sequence[int], stop_at_rest: bool
+        self, schedules: Sequence[Schedule], bodies: Sequence[int], driven: Bools, stop_at_rest: bool
     ) -> tuple[Floats, int]:
         """Run world i on schedule i modulo their number. Return the samples and the steps that it took.
 
         The samples have shape (worlds / schedules, all the schedules' times, width), with the columns of
         native/rollout.c, and are NaN from where a world diverged.
         """
-        counts = np.array([[len(s.times), len(s.command_times)] for s in schedules])
-        firsts = np.cumsum(counts, axis=0) - counts
+        counts = np.array([[len(s.times), len(s.command_times), len(s.drive)] for s in schedules])
+        firsts, instant = np.cumsum(counts, axis=0) - counts, [s.instant for s in schedules]
         repeats, rows = self._worlds // len(schedules), counts[:, 0].sum()
-        spans = np.tile(
-            np.c_[firsts[:, 0], counts[:, 0], firsts[:, 1], counts[:, 1], firsts[:, 0]], (repeats, 1)
-        )
+        spans = np.tile(np.c_[firsts, counts, instant][:, [0, 3, 1, 4, 0, 2, 5, 6]], (repeats, 1))
         spans[:, 4] += np.repeat(np.arange(repeats), len(schedules)) * rows
         samples = np.full((repeats, rows, self._model.nq + self._model.nv + 13 * len(bodies)), np.nan)
         self._run(
@@ -182,13 +200,17 @@ class Batch:
             np.concatenate([s.commands.ravel() for s in schedules], dtype=float),
             np.array(bodies, dtype=np.int64),
             samples,
+            np.concatenate([s.drive.ravel() for s in schedules], dtype=float),
+            driven,
             stop_at_rest,
         )
         return samples, int(np.abs(self._steps).sum())
 
     def _run(self, count: int, *rollout: Any) -> str | None:
         laws = self._fields["laws"][0]
-        return _native.run(self._native, laws, self._pairs, self._faces, self._steps, count, *rollout)
+        return _native.run(
+            self._native, *self._networks, laws, self._pairs, self._faces, self._steps, count, *rollout
+        )
 
     def _view(self, address: int, size: int, stride: int, dtype: str = "f8") -> Any:
         if not size:
@@ -202,6 +224,6 @@ class Batch:
                 getattr(self._model.opt, name[4:]) if option else getattr(self._model, name)
             )
             address, size, itemsize = _native.expand(self._native, name)
-            field = self._view(address, size, size, f"{given.dtype.kind}{itemsize}")
-            self._fields[name] = field.reshape(self._worlds, *given.shape), given
+            array = self._view(address, size, size, f"{given.dtype.kind}{itemsize}")
+            self._fields[name] = array.reshape(self._worlds, *given.shape), given
         return self._fields[name][0]

@@ -14,7 +14,7 @@ _WIDTH = 7 + 4 * _RINGS * _SPOKES
 _SMALLEST_SHARE = 0.02
 
 
-def _polygons(model: mujoco.MjModel, geom: int) -> Iterator[tuple[Floats, Floats]]:
+def polygons(model: mujoco.MjModel, geom: int) -> Iterator[tuple[Floats, Floats]]:
     """Each flat face as its outward normal and its corners in order, in the geom's frame."""
     kind, size = model.geom_type[geom], model.geom_size[geom]
     if kind == mujoco.mjtGeom.mjGEOM_BOX:
@@ -74,9 +74,7 @@ def face_table(model: mujoco.MjModel, geoms: Iterable[int]) -> Floats:
     rows = []
     for geom in sorted(set(geoms)):
         size = model.geom_rbound[geom]
-        faces = [
-            (normal, corners / size, *_fan(corners / size)) for normal, corners in _polygons(model, geom)
-        ]
+        faces = [(normal, corners / size, *_fan(corners / size)) for normal, corners in polygons(model, geom)]
         surface = sum(areas.sum() for *_, areas in faces)
         for normal, corners, centre, areas in faces:
             if areas.sum() > _SMALLEST_SHARE * surface:

@@ -9,6 +9,7 @@ from typing import Any
 
 from carom.errors import InputError
 from carom.files import check_writable, staged
+from carom.twin.networks import BASE, BASE_SIZE, CLASH_SIZE, Network
 from carom.twin.source import Source
 
 FORMAT = "carom-twin"
@@ -22,6 +23,8 @@ _FIELDS = {
     "plain_parameters": dict,
     "servos": list,
     "notes": list,
+    "driven": list,
+    "networks": dict,
     "sha256": dict,
     "calibration": dict | None,
 }
@@ -34,6 +37,7 @@ class Contents:
     plain_parameters: Mapping[str, float]
     calibration: Mapping[str, Any] | None
     report: str | None
+    networks: Mapping[str, Network]
 
 
 def check_destination(path: Path, *, overwrite: bool) -> None:
@@ -50,6 +54,8 @@ def write_folder(path: Path, contents: Contents, plain_mjcf: str, *, overwrite: 
     check_destination(path, overwrite=overwrite)
     source = contents.source
     files = {SOURCE: source.xml.encode(), **source.assets}
+    paths = {net: f"laws/{i}.safetensors" for i, net in enumerate(dict.fromkeys(contents.networks.values()))}
+    files |= {name: network.to_bytes() for network, name in paths.items()}
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -58,6 +64,8 @@ def write_folder(path: Path, contents: Contents, plain_mjcf: str, *, overwrite: 
         "plain_parameters": contents.plain_parameters,
         "servos": source.servos,
         "notes": source.notes,
+        "driven": source.driven,
+        "networks": {key: paths[network] for key, network in contents.networks.items()},
         "sha256": {name: _digest(name, data) for name, data in files.items()},
         "calibration": contents.calibration,
     }
@@ -77,14 +85,27 @@ def read_folder(path: Path) -> Contents:
     for name, data in files.items():
         if _digest(name, data) != manifest["sha256"][name]:
             raise _damaged(path, f"{name} has changed since it was saved")
+    try:
+        networks = {
+            key: Network.from_bytes(files[name], BASE_SIZE if key == BASE else CLASH_SIZE)
+            for key, name in manifest["networks"].items()
+        }
+    except (KeyError, TypeError, ValueError) as error:
+        raise _damaged(path, f"a network is not listed or not whole ({error})") from error
+    files = {name: data for name, data in files.items() if name not in manifest["networks"].values()}
     xml = files.pop(SOURCE).decode(errors="replace")
-    servos, notes = (tuple(map(str, manifest[key])) for key in ("servos", "notes"))
+    servos, notes, driven = (tuple(map(str, manifest[key])) for key in ("servos", "notes", "driven"))
     report = (
         _read(path, REPORT, _MAX_FILE_BYTES).decode(errors="replace") if (path / REPORT).is_file() else None
     )
-    source = Source(xml, files, manifest["model"], servos, notes)
+    source = Source(xml, files, manifest["model"], servos, notes, driven)
     return Contents(
-        source, manifest["parameters"], manifest["plain_parameters"], manifest["calibration"], report
+        source,
+        manifest["parameters"],
+        manifest["plain_parameters"],
+        manifest["calibration"],
+        report,
+        networks,
     )
 
 

@@ -1,9 +1,13 @@
 """Pairs of geoms: which can touch, and the explicit <pair> that gives one its own parameters."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import mujoco
+import numpy as np
+
+from carom.arrays import Floats
 
 Pair = tuple[int, int]
 
@@ -36,6 +40,13 @@ def can_touch(model: mujoco.MjModel, pair: Pair) -> bool:
         and (bodies[0] << 16) + bodies[1] not in model.exclude_signature
     )
     return bool(allowed) or pair in explicit_pairs(model)
+
+
+def pairs_between(model: mujoco.MjModel, first: int, second: int) -> list[Pair]:
+    """The pairs that can touch, of the geoms that move with each of two bodies."""
+    welds = model.body_weldid[model.geom_bodyid]
+    mine, theirs = (np.flatnonzero(welds == model.body_weldid[body]).tolist() for body in (first, second))
+    return [pair for a in mine for b in theirs if can_touch(model, pair := (min(a, b), max(a, b)))]
 
 
 def contact_settings(model: mujoco.MjModel, pair: Pair) -> dict[str, Any]:
@@ -74,3 +85,17 @@ def _mix(sides: tuple[str, ...], fricmix: int, solmix: int) -> dict[str, Any]:
         "condim": contact.dim,
         "adhesion": contact.adhesion,
     }
+
+
+def nearest_points(
+    model: mujoco.MjModel, data: mujoco.MjData, qpos: Floats, pairs: Sequence[Pair]
+) -> tuple[float, Pair, Floats]:
+    """The least distance over the pairs at `qpos`, that pair, and the nearest point on each of its geoms."""
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    points = np.zeros((len(pairs), 6))
+    distances = [
+        mujoco.mj_geomDistance(model, data, *pair, 10.0, row) for pair, row in zip(pairs, points, strict=True)
+    ]
+    index = int(np.argmin(distances))
+    return float(distances[index]), pairs[index], points[index].reshape(2, 3)

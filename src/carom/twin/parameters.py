@@ -124,7 +124,7 @@ def make_room(source: Source, model: mujoco.MjModel, parameters: Iterable[Parame
             pairs.add(parameter.index)
             first, second = (model.geom(geom).name for geom in parameter.index)
             spec.add_pair(geomname1=first, geomname2=second, **contact_settings(model, parameter.index))
-        elif parameter.quantity.startswith(("com_", "shift_", "turn_")):
+        elif parameter.quantity.startswith(("com_", "shift_", "turn_", "base_")):
             spec.body(parameter.element).simple = False
     return spec
 

@@ -21,6 +21,7 @@ Fields = Callable[[str], Any]
 Read = Callable[[mujoco.MjModel, Any], float]
 Write = Callable[[Fields, mujoco.MjModel, int, Floats], None]
 
+TUNING = tuple(f"tuning_{number}" for number in range(1, 9))
 # The columns of the laws table, as in `Law` of native/carom.h, with their values for plain MuJoCo.
 LAW = {
     "restitution": -1.0,
@@ -31,12 +32,18 @@ LAW = {
     "tangential_damping": 0.0,
     "face_spread": 0.0,
     "friction_slope": 0.0,
+    **dict.fromkeys(("learned", "patch_radius", "ensemble_member", *TUNING), 0.0),
+    "clash_friction": 1.0,
+    "clash_dampratio": 0.0,
 }
 # The quantity that must be set for one of the others to act.
 NEEDS = dict.fromkeys(LAW, "restitution") | {
     "tangential_damping": "tangential_stiffness",
     "face_spread": "face_spread",
     "friction_slope": "face_spread",
+    "learned": "tangential_stiffness",
+    **dict.fromkeys(("patch_radius", "ensemble_member", *TUNING), "learned"),
+    "clash_friction": "clash_dampratio",
 }
 _TINY = 1e-12
 _GEOM = mujoco.mjtGeom
@@ -139,6 +146,23 @@ def _turn(axis: int) -> Write:
     return write
 
 
+def _is_base(model: mujoco.MjModel, body: int) -> bool:
+    return bool(body and not model.body_parentid[body] and not is_free(model, body))
+
+
+def _write_base_yaw(fields: Fields, model: mujoco.MjModel, body: int, value: Floats) -> None:
+    position, orientation = fields("body_pos")[:, body], fields("body_quat")[:, body]
+    position[...] = rotations.rotate(_about(2, value), position)
+    orientation[...] = rotations.multiply(_about(2, value), orientation)
+
+
+def _base_shift(axis: int) -> Write:
+    def write(fields: Fields, model: mujoco.MjModel, body: int, value: Floats) -> None:
+        fields("body_pos")[:, body, axis] += value
+
+    return write
+
+
 def _write_scale(fields: Fields, model: mujoco.MjModel, geom: int, value: Floats) -> None:
     fields("geom_size")[:, geom] *= value[:, None]
 
@@ -174,14 +198,14 @@ def _has_gain(model: mujoco.MjModel, actuator: int) -> bool:
     return bool(model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED)
 
 
-def _is_servo(model: mujoco.MjModel, actuator: int) -> bool:
+def is_servo(model: mujoco.MjModel, actuator: int) -> bool:
     affine = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
     gain, bias = model.actuator_gainprm[actuator], model.actuator_biasprm[actuator]
     return bool(_has_gain(model, actuator) and affine and gain[0] == -bias[1] != 0)
 
 
 def _is_motor(model: mujoco.MjModel, actuator: int) -> bool:
-    return _has_gain(model, actuator) and not _is_servo(model, actuator)
+    return _has_gain(model, actuator) and not is_servo(model, actuator)
 
 
 def _write_kp(fields: Fields, model: mujoco.MjModel, actuator: int, value: Floats) -> None:
@@ -266,6 +290,8 @@ QUANTITIES: dict[str, Quantity] = {
     **_axes("com", lambda i: Quantity("body", "m", -inf, inf, *_stored("body_ipos", i), _has_mass)),
     **_axes("turn", lambda i: Quantity("body", "rad", -np.pi, np.pi, _ZERO, _turn(i), _is_loose)),
     **_axes("shift", lambda i: Quantity("body", "m", -inf, inf, _ZERO, _shift(i), _is_loose)),
+    "base_yaw": Quantity("body", "rad", -inf, inf, _ZERO, _write_base_yaw, _is_base),
+    **_axes("base", lambda i: Quantity("body", "m", -inf, inf, _ZERO, _base_shift(i), _is_base)),
     "scale": Quantity(
         "geom", "", _TINY, inf, _ONE, _write_scale, lambda m, g: int(m.geom_type[g]) in _PRIMITIVES
     ),
@@ -275,9 +301,9 @@ QUANTITIES: dict[str, Quantity] = {
     "frictionloss": Quantity("joint", "N m", 0, inf, *_per_dof("dof_frictionloss"), _is_joint),
     "armature": Quantity("joint", "kg m²", 0, inf, *_per_dof("dof_armature"), _is_joint),
     "stiffness": Quantity("joint", "N m/rad", 0, inf, *_stored("jnt_stiffness"), _is_joint),
-    "kp": Quantity("actuator", "N m/rad", 0, inf, _stored("actuator_gainprm", 0)[0], _write_kp, _is_servo),
+    "kp": Quantity("actuator", "N m/rad", 0, inf, _stored("actuator_gainprm", 0)[0], _write_kp, is_servo),
     "kv": Quantity(
-        "actuator", "N m s/rad", 0, inf, lambda m, a: 0.0 - m.actuator_biasprm[a, 2], _write_kv, _is_servo
+        "actuator", "N m s/rad", 0, inf, lambda m, a: 0.0 - m.actuator_biasprm[a, 2], _write_kv, is_servo
     ),
     "gain": Quantity("actuator", "", -inf, inf, *_stored("actuator_gainprm", 0), _is_motor),
     "friction": _pair("", 0, inf, "friction", slice(0, 2)),
@@ -298,6 +324,12 @@ QUANTITIES: dict[str, Quantity] = {
     "tangential_damping": _law("tangential_damping", 0, 2),
     "face_spread": _law("face_spread", 0, 3),
     "friction_slope": _law("friction_slope", -inf, inf, "s/m"),
+    "learned": _law("learned", 0, 1),
+    "patch_radius": _law("patch_radius", 0, inf, "m"),
+    "ensemble_member": _law("ensemble_member", 0, inf),
+    **{name: _law(name, -inf, inf) for name in TUNING},
+    "clash_friction": _law("clash_friction", _TINY, inf),
+    "clash_dampratio": _law("clash_dampratio", _TINY, inf),
     "timestep": _option("timestep", "s", 1e-6, 1),
     "impratio": _option("impratio", "", _TINY, inf),
     "elliptic": _option("cone", "", 0, 1),

@@ -18,6 +18,7 @@ class Source:
         name: The file that it came from, for messages.
         servos: Actuators that carom added to a URDF; their gains are guesses until fitted.
         notes: What was assumed or left out in reading it.
+        driven: Bodies that follow their recorded motion.
     """
 
     xml: str
@@ -25,6 +26,7 @@ class Source:
     name: str
     servos: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    driven: tuple[str, ...] = ()
 
     def spec(self) -> mujoco.MjSpec:
         """A new, editable specification."""

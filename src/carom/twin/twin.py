@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from carom.errors import InputError
 from carom.files import PathLike
 from carom.twin.batch import Batch
+from carom.twin.driving import with_driven
 from carom.twin.export import plain_mjcf
 from carom.twin.folder import Contents, read_folder, write_folder
+from carom.twin.networks import BASE, Network, shipped_base
 from carom.twin.parameters import Parameter, make_room, resolve, write_plain
 from carom.twin.quantities import LAW, NEEDS
 from carom.twin.read import read_model
@@ -34,6 +36,7 @@ class Twin:
     _plain: Mapping[Parameter, float] = field(default_factory=dict)
     _calibration: Mapping[str, Any] | None = None
     _report: str | None = None
+    _networks: Mapping[str, Network] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: PathLike, *, scene: PathLike | None = None) -> "Twin":
@@ -43,7 +46,12 @@ class Twin:
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a self-contained folder, whole or not at all."""
         contents = Contents(
-            self._source, self.parameters, _named(self._plain), self._calibration, self._report
+            self._source,
+            self.parameters,
+            _named(self._plain),
+            self._calibration,
+            self._report,
+            self._networks,
         )
         write_folder(Path(path), contents, self.to_mjcf(), overwrite=overwrite)
 
@@ -78,8 +86,9 @@ class Twin:
         """A twin with these values. A pair's `restitution` gives it an impact law."""
         changes = _resolve_all(self._given, parameters)
         plain = {parameter: value for parameter, value in changes.items() if parameter.quantity not in LAW}
-        _check_laws({**self._values, **changes})
-        return Twin(self._source, self._given, {**self._values, **changes}, {**self._plain, **plain})
+        values = {**self._values, **changes}
+        networks = self._networks_for(values)
+        return Twin(self._source, self._given, values, {**self._plain, **plain}, _networks=networks)
 
     def batch(
         self,
@@ -91,8 +100,7 @@ class Twin:
         """Worlds to step together. Each of `parameters` is one value, or one for each world."""
         varied = {resolve(self._given, name): value for name, value in (parameters or {}).items()}
         values: dict[Parameter, ArrayLike] = {**self._values, **varied}
-        _check_laws(values)
-        return Batch(self._compile(values), values, worlds, threads, self.name)
+        return Batch(self._compile(values), values, worlds, threads, self.name, self._networks_for(values))
 
     def to_mjcf(self) -> str:
         """The best plain MJCF, which needs no carom. It finds its assets in a saved twin's folder."""
@@ -105,14 +113,41 @@ class Twin:
         with mujoco_warnings():
             return make_room(self._source, self._given, parameters).compile()
 
+    def _networks_for(self, parameters: Collection[Parameter]) -> dict[str, Network]:
+        """The networks that these parameters use. A twin keeps the base law that it was made with."""
+        _check_laws(parameters)
+        networks = {}
+        for parameter in parameters:
+            if parameter.quantity == "learned":
+                networks[BASE] = self._networks.get(BASE) or shipped_base()
+            elif parameter.quantity == "clash_dampratio":
+                if parameter.element not in self._networks:
+                    raise InputError(
+                        f"Parameter {parameter.name!r} needs a network for this very shape. "
+                        "Calibrate with --method clash."
+                    )
+                networks[parameter.element] = self._networks[parameter.element]
+        return networks
+
+    def _driving(self, body: str) -> "Twin":
+        """The twin with this body following its recorded motion."""
+        source = with_driven(self._source, self._given, body)
+        return _assemble(Contents(source, self.parameters, _named(self._plain), None, None, self._networks))
+
+    def _at_origin(self) -> "Twin":
+        """The twin with each driven robot in its own base frame."""
+        roots = {self._given.body(name).rootid[0] for name in self._source.driven}
+        bases = {p.name: 0.0 for p in self._values if p.quantity.startswith("base_") and p.index in roots}
+        return self.with_parameters(bases) if bases else self
+
     def _without_laws(self) -> "Twin":
-        return replace(self, _values=self._plain, _calibration=None, _report=None)
+        return replace(self, _values=self._plain, _calibration=None, _report=None, _networks={})
 
 
 def open_twin(twin: Twin | PathLike, scene: PathLike | None = None, free: Collection[str] = ()) -> Twin:
     """The twin itself, or that of a path. `free` names bodies seen to move, for a URDF's root."""
     if not isinstance(twin, Twin) and not Path(twin).is_dir():
-        return _assemble(Contents(read_model(twin, scene, free=free), {}, {}, None, None))
+        return _assemble(Contents(read_model(twin, scene, free=free), {}, {}, None, None, {}))
     if scene is not None:
         raise InputError(f"{twin}: a twin already has its scene. Leave out --scene, or give the model file.")
     if isinstance(twin, Twin):
@@ -127,8 +162,12 @@ def open_twin(twin: Twin | PathLike, scene: PathLike | None = None, free: Collec
 def _assemble(contents: Contents) -> Twin:
     with mujoco_warnings():
         given = contents.source.spec().compile()
+    if any(mujoco.mj_name2id(given, mujoco.mjtObj.mjOBJ_BODY, body) < 1 for body in contents.source.driven):
+        raise InputError("A driven body is not in the model.")
     values, plain = _resolve_all(given, contents.parameters), _resolve_all(given, contents.plain_parameters)
-    return Twin(contents.source, given, values, plain, contents.calibration, contents.report)
+    return Twin(
+        contents.source, given, values, plain, contents.calibration, contents.report, contents.networks
+    )
 
 
 def _resolve_all(model: mujoco.MjModel, parameters: Mapping[str, float]) -> dict[Parameter, float]:

@@ -13,6 +13,8 @@
 // Surfaces nearer than this, in metres, share an impact.
 #define TOUCH_DISTANCE 1e-4
 #define FLAT_COSINE 0.9998  // about one degree
+// Approaches under this, in m/s, are pushes.
+#define SLOWEST_IMPACT 0.02
 #define GRAVITY 9.81
 
 // What carom adds to one <pair> of the model. The order is that of LAW in quantities.py.
@@ -25,7 +27,33 @@ typedef struct {
   mjtNum tangential_damping;      // the damping ratio of that spring
   mjtNum face_spread;             // zero leaves sliding to MuJoCo
   mjtNum friction_slope;          // the share by which sliding friction grows with each m/s of slip
+  mjtNum learned;                 // how much of the base law's correction applies
+  mjtNum patch_radius;            // the lever of its torsional friction
+  mjtNum ensemble_member;         // from 1; zero for the mean
+  mjtNum tuning[8];
+  mjtNum clash_friction;          // the inputs of the pair's own network
+  mjtNum clash_dampratio;         // zero where it is not used
 } Law;
+
+// Where a pair's networks begin among the weights, or -1, and the body that its own one is about.
+typedef struct {
+  int64_t base, own, body;
+} Nets;
+
+// What a law sees, in the contact frame.
+typedef struct {
+  mjtNum velocity[3];      // normal (negative when closing), then two tangents
+  mjtNum inverse_mass[9];  // J M^-1 J'
+  mjtNum friction;
+  mjtNum spin, inverse_inertia;  // about the normal
+} Impact;
+
+// What a shape's own network sees. Arms reach from each centre of mass to the contact.
+typedef struct {
+  mjtNum normal[3], velocity[3], arm[3], other_arm[3], spin[3];
+  const mjtNum* orientation;
+  mjtNum radius;  // of gyration
+} Strike;
 
 // What a pair remembers between steps. All zero at a reset.
 typedef struct {
@@ -48,6 +76,8 @@ typedef struct {
   mjModel m;  // a shallow copy, so that the step may be shortened without a race
   mjData* d;
   const Law* laws;
+  const Nets* nets;
+  const mjtNum* weights;
   PairState* pairs;
   const Face* faces;
   int nface;
@@ -75,11 +105,21 @@ typedef struct {
   mjtNum target[3];  // the relative velocity sought: normal, then two tangents
   mjtNum friction;
 } Rebound;
+mjtNum restitution_at(const Law* law, mjtNum approach);
 Rebound classical_rebound(const Law* law, const mjtNum before[3], mjtNum friction);
 void compliant_impulse(const Law* law, const mjtNum before[3], const mjtNum inverse_mass[9], mjtNum friction,
                        mjtNum impulse[3]);
 void coulomb_sweep(const Rebound* rebound, const mjtNum velocity[3], const mjtNum inverse_mass[9],
                    mjtNum impulse[3]);
+
+// learned.c
+void add_base_law(const Law* law, const mjtNum* net, const Impact* impact, mjtNum impulse[4]);
+void clash_change(const Law* law, const mjtNum* net, const Strike* strike, mjtNum linear[3], mjtNum angular[3]);
+
+// ask.c
+bool gives_impulse(const Law* law);
+void contact_law(const Law* law, const mjtNum* base, const Impact* impact, mjtNum impulse[4]);
+void ask_law(const World* w, int pair, const mjContact* contact, const Impact* impact, mjtNum impulse[4]);
 
 // impact.c
 void resolve_impact(World* w, mjtNum lead);
@@ -95,9 +135,30 @@ void correct_free_bodies(World* w, mjtNum dt);
 // step.c
 void open_world(World* w);
 void close_world(World* w);
+void strike_at_once(World* w);
 mjtNum advance(World* w, mjtNum remaining, int attempt);
 void step(World* w);
 bool diverged(const World* w);
+
+// planar.c
+// A block on a table and the sphere that strikes it, as planning/planar.py writes them. Places are from the
+// block's centre of mass, along the world's axes at the start.
+typedef struct {
+  Law law;
+  mjtNum mass, inertia, tilt_inertia;
+  mjtNum height;    // of the centre of mass
+  mjtNum rounding;  // the outline is grown by this
+  mjtNum face_centre[2];
+  mjtNum face[FACE_POINTS][3];  // offset from that, and share of the area
+  mjtNum face_inverse_moment[4];
+  mjtNum table_friction, slope, gravity[3];
+  mjtNum tool_radius, margin, tool_friction;
+  mjtNum tool_inverse_mass[2], tool_damping[2], tool_drag[2];  // along x and y; the last two per unit of mass
+  mjtNum braking;                                              // zero unless the tool is driven
+  mjtNum duration;
+} Planar;
+void planar_strike(const Planar* p, const mjtNum* outline, int corners, const mjtNum* base, const mjtNum shot[5],
+                   mjtNum end[4]);
 
 // rollout.c
 typedef struct {
@@ -109,6 +170,10 @@ typedef struct {
   const int64_t* bodies;  // whose pose and velocity to sample
   int64_t nbody;
   bool stop_at_rest;
+  bool instant;         // the impact that is coming happens at the start
+  const mjtNum* drive;  // (ndrive, 1 + nq + 2 nv): time, qpos, qvel and qacc
+  int64_t ndrive;
+  const bool* driven;  // (nv,): which degrees of freedom follow it
   mjtNum* samples;  // (ntime, sample_width)
 } Rollout;
 int64_t sample_width(const mjModel* m, int64_t nbody);

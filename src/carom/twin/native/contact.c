@@ -74,7 +74,7 @@ void mark_soft(World* w, int pair) { w->pairs[pair].soft_until = w->d->time + 0.
 mjtNum impact_threshold(const World* w, int pair, const mjtNum normal[3], mjtNum slip) {
   // Bounces against gravity must end; sideways nothing repeats them, so slow ones can stay impacts.
   mjtNum pull = fabs(dot3(w->m.opt.gravity, normal));
-  mjtNum threshold = 0.02 + 0.08 * mjMIN(1, pull / GRAVITY);
+  mjtNum threshold = SLOWEST_IMPACT + 0.08 * mjMIN(1, pull / GRAVITY);
   if (w->d->time < w->pairs[pair].soft_until) {
     // MuJoCo's soft contacts make a sliding body hop, and those landings are no impacts.
     threshold += 2 * mjMAX(pull, 0.1 * GRAVITY) * w->m.opt.timestep;

@@ -13,7 +13,7 @@ typedef struct {
   mjtNum inverse_mass[9];
   mjtNum before[3];
   Rebound elastic, plastic;
-  bool bilateral;
+  mjtNum limit;  // above zero for a row that may push either way, by up to this impulse
   int struck;  // the pair whose law it follows, or -1
   const mjContact* contact;
   mjtNum impulse[3];
@@ -69,9 +69,23 @@ static bool add_contact(World* w, const mjContact* contact, mjtNum lead, Constra
   return true;
 }
 
+// The turn about a contact's normal, as a row.
+static bool measure_twist(World* w, const mjContact* contact, Constraint* c) {
+  const mjModel* m = &w->m;
+  begin_constraint(w, c);
+  for (int side = 0; side < 2; side++) {
+    mj_jac(m, w->d, NULL, c->response, contact->pos, m->geom_bodyid[contact->geom[side]]);
+    for (int k = 0; k < 3; k++) {
+      mju_addToScl(c->jacobian, c->response + k * m->nv, (side ? 1 : -1) * contact->frame[k], m->nv);
+    }
+  }
+  c->before[0] = mju_dot(c->jacobian, w->d->qvel, m->nv);
+  return finish_constraint(w, c);
+}
+
 // Ask a law that gives an impulse, once for the centre of the pair's striking points, and make each of them
-// rebound as that centre would.
-static void follow_impulse_law(World* w, int pair, Constraint* constraints, int count) {
+// rebound as that centre would. Returns whether it has added a row for torsion, at `constraints + count`.
+static bool follow_impulse_law(World* w, int pair, Constraint* constraints, int count) {
   mjContact middle;
   int points = 0;
   for (const Constraint* c = constraints; c < constraints + count; c++) {
@@ -79,11 +93,16 @@ static void follow_impulse_law(World* w, int pair, Constraint* constraints, int 
     if (!points++) middle = *c->contact;
     for (int k = 0; k < 3; k++) middle.pos[k] += (c->contact->pos[k] - middle.pos[k]) / points;
   }
-  Constraint centre;
-  if (!measure_contact(w, &middle, &centre) || centre.before[0] >= 0) return;
-  mjtNum impulse[3], after[3], slip[3];
-  compliant_impulse(w->laws + pair, centre.before, centre.inverse_mass, middle.dim > 1 ? middle.friction[0] : 0,
-                    impulse);
+  Constraint centre, *twist = constraints + count;
+  if (!measure_contact(w, &middle, &centre) || centre.before[0] >= 0) return false;
+  Impact impact = {.friction = middle.dim > 1 ? middle.friction[0] : 0};
+  mju_copy3(impact.velocity, centre.before);
+  mju_copy(impact.inverse_mass, centre.inverse_mass, 9);
+  // Several points resist a twist by their own friction.
+  bool twists = points == 1 && w->laws[pair].patch_radius > 0 && measure_twist(w, &middle, twist);
+  if (twists) impact.spin = twist->before[0], impact.inverse_inertia = twist->inverse_mass[0];
+  mjtNum impulse[4], after[3], slip[3];
+  ask_law(w, pair, &middle, &impact, impulse);
   multiply3(after, centre.inverse_mass, impulse);
   add3(after, centre.before);
   mju_mulMatTVec3(slip, middle.frame, (mjtNum[3]){0, after[1], after[2]});
@@ -91,8 +110,12 @@ static void follow_impulse_law(World* w, int pair, Constraint* constraints, int 
     if (c->struck != pair) continue;
     multiply3(c->elastic.target, c->contact->frame, slip);
     c->elastic.target[0] = mjMAX(0, after[0]) * c->before[0] / centre.before[0];
-    c->elastic.friction = fmax(c->elastic.friction, norm2(impulse[1], impulse[2]) / impulse[0]);
+    if (impulse[0] > 0) c->elastic.friction = fmax(c->elastic.friction, norm2(impulse[1], impulse[2]) / impulse[0]);
   }
+  if (!twists || !impulse[3]) return false;
+  twist->limit = fabs(impulse[3]);
+  twist->elastic.target[0] = impact.spin + impact.inverse_inertia * impulse[3];
+  return true;
 }
 
 static bool is_rigid_row(const World* w, int row) {
@@ -106,9 +129,9 @@ static bool add_row(World* w, int row, mjtNum* zeros, Constraint* c) {
   zeros[row] = 1;
   mj_mulJacTVec(&w->m, w->d, c->jacobian, zeros);
   zeros[row] = 0;
-  c->bilateral = w->d->efc_type[row] == mjCNSTR_EQUALITY;
+  c->limit = w->d->efc_type[row] == mjCNSTR_EQUALITY ? mjMAXVAL : 0;
   c->before[0] = mju_dot(c->jacobian, w->d->qvel, w->m.nv);
-  c->elastic.target[0] = c->plastic.target[0] = c->bilateral ? c->before[0] : mjMIN(0, c->before[0]);
+  c->elastic.target[0] = c->plastic.target[0] = c->limit ? c->before[0] : mjMIN(0, c->before[0]);
   return finish_constraint(w, c);
 }
 
@@ -125,8 +148,9 @@ static mjtNum solve(Constraint* constraints, int count, int nv, bool elastic, mj
       mju_mulMatVec(velocity, c->jacobian, change, 3, nv);
       add3(velocity, c->before);
       mju_copy3(old, c->impulse);
-      if (c->bilateral) {
+      if (c->limit) {
         c->impulse[0] += (rebound->target[0] - velocity[0]) / c->inverse_mass[0];
+        c->impulse[0] = mju_clip(c->impulse[0], -c->limit, c->limit);
       } else {
         coulomb_sweep(rebound, velocity, c->inverse_mass, c->impulse);
       }
@@ -198,7 +222,7 @@ void resolve_impact(World* w, mjtNum lead) {
   collide_closely(w, lead);
   mj_makeConstraint(m, d);
 
-  size_t room = 2 * d->ncon + d->ne + d->nl + 1;
+  size_t room = 3 * d->ncon + d->ne + d->nl + 1;
   Constraint* constraints = mj_stackAllocByte(d, room * sizeof *constraints, _Alignof(Constraint));
   mjtNum* zeros = mj_stackAllocNum(d, d->nefc + 1);
   mju_zero(zeros, d->nefc);
@@ -213,7 +237,7 @@ void resolve_impact(World* w, mjtNum lead) {
   }
   for (int pair = 0; pair < m->npair; pair++) {
     bool struck = w->pairs[pair].rebounding == 2;
-    if (struck && w->laws[pair].tangential_stiffness > 0) follow_impulse_law(w, pair, constraints, count);
+    if (struck && gives_impulse(w->laws + pair)) count += follow_impulse_law(w, pair, constraints, count);
     w->pairs[pair].impacts += struck;
     w->pairs[pair].rebounding = w->pairs[pair].rebounding > 0;
   }

@@ -8,7 +8,7 @@
 
 // e = e1^(v^k) stays within [0, 1]. For e1 near 1, 1 - e grows as v^k: k is 1/5 for
 // viscoelastic spheres and 1 for a Hunt-Crossley contact.
-static mjtNum restitution(const Law* law, mjtNum approach) {
+mjtNum restitution_at(const Law* law, mjtNum approach) {
   return pow(law->restitution, pow(approach, law->restitution_exponent));
 }
 
@@ -19,7 +19,7 @@ static mjtNum stiffest_tangent(const mjtNum W[9]) {
 // Newton's restitution along the normal, and Walton's (1993) across it: a contact that grips
 // reverses a share of its slip. With a zero exponent and no tangential part this is Newton-Coulomb.
 Rebound classical_rebound(const Law* law, const mjtNum before[3], mjtNum friction) {
-  mjtNum normal = restitution(law, -before[0]);
+  mjtNum normal = restitution_at(law, -before[0]);
   mjtNum tangential = law->tangential_restitution;
   return (Rebound){
       .target = {-normal * before[0], -tangential * before[1], -tangential * before[2]},
@@ -34,7 +34,7 @@ Rebound classical_rebound(const Law* law, const mjtNum before[3], mjtNum frictio
 void compliant_impulse(const Law* law, const mjtNum before[3], const mjtNum inverse_mass[9], mjtNum friction,
                        mjtNum impulse[3]) {
   const mjtNum* W = inverse_mass;
-  mjtNum e = mjMAX(restitution(law, -before[0]), 0.002), stiffness = law->tangential_stiffness;
+  mjtNum e = mjMAX(restitution_at(law, -before[0]), 0.002), stiffness = law->tangential_stiffness;
   mjtNum across = mjMAX(stiffest_tangent(W), 1e-9 * W[0]);
   mjtNum damping = 2 * law->tangential_damping * sqrt(stiffness / across);
   mjtNum step = 1 / (STEPS_PER_RADIAN * sqrt(mjMAX(W[0], stiffness * across)));

@@ -5,27 +5,33 @@
 #include "carom.h"
 
 #define CAPSULE "carom.batch"
+#define SPAN 8
 
 // What every world of one call shares.
 typedef struct {
   const Law* laws;
+  const Nets* nets;
+  const mjtNum* weights;
   PairState* pairs;
   const Face* faces;
   int nface;
   int64_t* steps;  // per world: the steps taken, or minus that if it diverged
   int count;
   Rollout rollout;       // the tables of all episodes
-  const int64_t* spans;  // per world: first time, times, first command, commands, first sample
+  const int64_t* spans;  // per world, SPAN of them: first time, times, first command, commands, first sample,
+                         // first row of the drive, its rows, and whether the impact is instant
 } Job;
 
 static void run_world(const mjModel* m, mjData* d, int index, void* argument) {
   const Job* job = argument;
   World w = {.m = *m, .d = d, .faces = job->faces, .nface = job->nface};
+  w.nets = job->nets;
+  w.weights = job->weights;
   w.laws = job->laws + (size_t)index * m->npair;
   w.pairs = job->pairs + (size_t)index * m->npair;
   open_world(&w);
   if (job->spans) {
-    const int64_t* span = job->spans + 5 * (size_t)index;
+    const int64_t* span = job->spans + SPAN * (size_t)index;
     Rollout own = job->rollout;
     own.times += span[0];
     own.ntime = span[1];
@@ -33,6 +39,9 @@ static void run_world(const mjModel* m, mjData* d, int index, void* argument) {
     own.commands += span[2] * m->nu;
     own.ncommand = span[3];
     own.samples += span[4] * sample_width(m, own.nbody);
+    own.drive += span[5] * (1 + m->nq + 2 * m->nv);
+    own.ndrive = span[6];
+    own.instant = span[7];
     roll_out(&w, &own);
   } else {
     for (int i = 0; i < job->count && !diverged(&w); i++) step(&w);
@@ -105,10 +114,13 @@ static PyObject* reset(PyObject* self, PyObject* args) {
 
 static bool spans_fit(const Job* job, const mjModel* m, int worlds, const Py_buffer* tables) {
   int64_t width = sample_width(m, job->rollout.nbody), number = sizeof(mjtNum);
-  if (tables[0].len != 5 * worlds * (int64_t)sizeof(int64_t)) return false;
-  if (tables[3].len != tables[2].len * m->nu) return false;
-  for (const int64_t* span = job->spans; span < job->spans + 5 * worlds; span += 5) {
-    if (span[0] < 0 || span[1] < 0 || span[2] < 0 || span[3] < 0 || span[4] < 0) return false;
+  if (tables[0].len != SPAN * worlds * (int64_t)sizeof(int64_t)) return false;
+  if (tables[3].len != tables[2].len * m->nu || tables[7].len != m->nv) return false;
+  for (const int64_t* span = job->spans; span < job->spans + SPAN * worlds; span += SPAN) {
+    for (int i = 0; i < SPAN; i++) {
+      if (span[i] < 0) return false;
+    }
+    if ((span[5] + span[6]) * (1 + m->nq + 2 * m->nv) * number > tables[6].len) return false;
     if ((span[0] + span[1]) * number > tables[1].len || (span[2] + span[3]) * number > tables[2].len) return false;
     if ((span[4] + span[1]) * width * number > tables[5].len) return false;
   }
@@ -120,13 +132,16 @@ static bool spans_fit(const Job* job, const mjModel* m, int worlds, const Py_buf
 
 static PyObject* run(PyObject* self, PyObject* args) {
   mjBatch* batch;
-  Py_buffer b[10] = {0};
+  Py_buffer b[14] = {0};
   Job job = {0};
   int stop_at_rest = 0;
-  if (!PyArg_ParseTuple(args, "O&y*w*y*w*i|y*y*y*y*y*w*p", to_batch, &batch, b, b + 1, b + 2, b + 3, &job.count,
-                        b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, &stop_at_rest)) {
+  if (!PyArg_ParseTuple(args, "O&y*y*y*w*y*w*i|y*y*y*y*y*w*y*y*p", to_batch, &batch, b + 12, b + 13, b, b + 1, b + 2,
+                        b + 3, &job.count, b + 4, b + 5, b + 6, b + 7, b + 8, b + 9, b + 10, b + 11,
+                        &stop_at_rest)) {
     return NULL;
   }
+  job.weights = b[12].buf;
+  job.nets = b[13].buf;
   job.laws = b[0].buf;
   job.pairs = b[1].buf;
   job.faces = b[2].buf;
@@ -135,13 +150,13 @@ static PyObject* run(PyObject* self, PyObject* args) {
   job.spans = b[4].buf;
   job.rollout = (Rollout){.times = b[5].buf, .command_times = b[6].buf, .commands = b[7].buf,
                           .bodies = b[8].buf, .nbody = b[8].len / sizeof(int64_t),
-                          .samples = b[9].buf, .stop_at_rest = stop_at_rest};
+                          .samples = b[9].buf, .drive = b[10].buf, .driven = b[11].buf, .stop_at_rest = stop_at_rest};
 
   const mjModel* m = mjb_model(batch);
   size_t worlds = mjb_nsim(batch), pairs = worlds * m->npair;
   bool fits = (size_t)b[0].len == pairs * sizeof(Law) && (size_t)b[1].len == pairs * sizeof(PairState) &&
               b[2].len % sizeof(Face) == 0 && (size_t)b[3].len == worlds * sizeof(int64_t) &&
-              (!job.spans || spans_fit(&job, m, worlds, b + 4));
+              (size_t)b[13].len == m->npair * sizeof(Nets) && (!job.spans || spans_fit(&job, m, worlds, b + 4));
   int failed = 0;
   if (fits) {
     Py_BEGIN_ALLOW_THREADS
@@ -151,8 +166,34 @@ static PyObject* run(PyObject* self, PyObject* args) {
       if (mjb_status(batch)[i]) job.steps[i] = -1;
     }
   }
-  for (int i = 0; i < 10; i++) PyBuffer_Release(b + i);
+  for (int i = 0; i < 14; i++) PyBuffer_Release(b + i);
   return fits ? first_error(batch, failed) : PyErr_Format(PyExc_ValueError, "an array does not fit the batch");
+}
+
+static PyObject* contact_laws(PyObject* self, PyObject* args) {
+  Py_buffer b[4];
+  if (!PyArg_ParseTuple(args, "y*y*y*w*", b, b + 1, b + 2, b + 3)) return NULL;
+  size_t count = b[1].len / sizeof(Law);
+  bool fits = (size_t)b[2].len == count * sizeof(Impact) && (size_t)b[3].len == 4 * count * sizeof(mjtNum);
+  for (size_t i = 0; fits && i < count; i++) {
+    contact_law((Law*)b[1].buf + i, b[0].len ? b[0].buf : NULL, (Impact*)b[2].buf + i, (mjtNum*)b[3].buf + 4 * i);
+  }
+  for (int i = 0; i < 4; i++) PyBuffer_Release(b + i);
+  return fits ? Py_BuildValue("") : PyErr_Format(PyExc_ValueError, "the arrays differ in length");
+}
+
+static PyObject* planar(PyObject* self, PyObject* args) {
+  Py_buffer b[5];
+  if (!PyArg_ParseTuple(args, "y*y*y*y*w*", b, b + 1, b + 2, b + 3, b + 4)) return NULL;
+  size_t scenes = b[1].len / sizeof(Planar), shots = b[3].len / (5 * sizeof(mjtNum));
+  bool fits = scenes && b[1].len % sizeof(Planar) == 0 && (size_t)b[4].len == 4 * shots * sizeof(mjtNum);
+  for (size_t i = 0; fits && i < shots; i++) {
+    size_t scene = i % scenes, corners = b[2].len / (2 * scenes * sizeof(mjtNum));
+    planar_strike((Planar*)b[1].buf + scene, (mjtNum*)b[2].buf + 2 * corners * scene, corners,
+                  b[0].len ? b[0].buf : NULL, (mjtNum*)b[3].buf + 5 * i, (mjtNum*)b[4].buf + 4 * i);
+  }
+  for (int i = 0; i < 5; i++) PyBuffer_Release(b + i);
+  return fits ? Py_BuildValue("") : PyErr_Format(PyExc_ValueError, "the arrays do not fit each other");
 }
 
 static PyMethodDef methods[] = {
@@ -162,6 +203,8 @@ static PyMethodDef methods[] = {
     {"set_constants", set_constants, METH_O, NULL},
     {"reset", reset, METH_VARARGS, NULL},
     {"run", run, METH_VARARGS, NULL},
+    {"contact_laws", contact_laws, METH_VARARGS, NULL},
+    {"planar", planar, METH_VARARGS, NULL},
     {NULL},
 };
 

@@ -22,6 +22,32 @@ static void hold_commands(World* w, const Rollout* r, mjtNum start, int64_t* row
   }
 }
 
+// Put the driven degrees of freedom where the latest row of the drive leads by `now`, and cancel the forces
+// on them, so that only contacts move them off it within the step. Returns whether later rows move them.
+static bool follow_drive(World* w, const Rollout* r, mjtNum now, int64_t* row) {
+  const mjModel* m = &w->m;
+  mjData* d = w->d;
+  int64_t width = 1 + m->nq + 2 * m->nv;
+  while (*row + 1 < r->ndrive && r->drive[(*row + 1) * width] <= now + 1e-9) ++*row;
+  const mjtNum *qpos = r->drive + *row * width + 1, *qvel = qpos + m->nq, *qacc = qvel + m->nv;
+  // In a hole, and after the last row, it stops soon.
+  mjtNum late = now - qpos[-1], since = fmin(late, *row + 1 < r->ndrive ? 0.1 : m->opt.timestep);
+  mjtNum* mean = w->qvel_before;
+  for (int dof = 0; dof < m->nv; dof++) {
+    mean[dof] = r->driven[dof] ? qvel[dof] + qacc[dof] * since / 2 : 0;
+    if (!r->driven[dof]) continue;
+    int joint = m->dof_jntid[dof], address = m->jnt_qposadr[joint];
+    mju_copy(d->qpos + address, qpos + address, m->jnt_type[joint] == mjJNT_BALL ? 4 : 1);
+    d->qvel[dof] = late > since ? 0 : qvel[dof] + qacc[dof] * (since + m->opt.timestep / 2);
+  }
+  mj_integratePos(m, d->qpos, mean, since);
+  if (now == 0) mj_forward(m, d);
+  for (int dof = 0; dof < m->nv; dof++) {
+    if (r->driven[dof]) d->qfrc_applied[dof] -= d->qfrc_smooth[dof];
+  }
+  return *row + 1 < r->ndrive;
+}
+
 static bool is_free(const mjModel* m, int body) {
   return m->body_jntnum[body] == 1 && m->jnt_type[m->body_jntadr[body]] == mjJNT_FREE;
 }
@@ -90,15 +116,17 @@ static bool is_still(const World* w) {
 // The caller fills the samples with NaN; those after a divergence stay so.
 void roll_out(World* w, const Rollout* r) {
   const mjModel* m = &w->m;
-  int64_t width = sample_width(m, r->nbody), next = 0, command = 0;
+  int64_t width = sample_width(m, r->nbody), next = 0, command = 0, drive = 0;
   for (; next < r->ntime && r->times[next] <= 0; next++) {
     interpolate(w, 0, 1, r->samples + next * width);
     sample_bodies(w, r, r->samples + next * width);
   }
+  if (r->instant) strike_at_once(w);
   mjtNum timestep = m->opt.timestep, still = 0;
   for (int64_t count = 0; next < r->ntime; count++) {
     mjtNum now = count * timestep, remaining = timestep;
     hold_commands(w, r, now, &command);
+    bool moved = r->ndrive ? follow_drive(w, r, now, &drive) : m->nu;
     for (int attempt = 0; remaining > 0; attempt++) {
       mjtNum dt = advance(w, remaining, attempt);
       if (diverged(w)) return;
@@ -109,7 +137,7 @@ void roll_out(World* w, const Rollout* r) {
       now += dt;
       remaining -= dt;
     }
-    still = r->stop_at_rest && !m->nu && is_still(w) ? still + timestep : 0;
+    still = r->stop_at_rest && !moved && is_still(w) ? still + timestep : 0;
     for (; still > 0.02 && next < r->ntime; next++) {
       interpolate(w, 0, 1, r->samples + next * width);
       sample_bodies(w, r, r->samples + next * width);

@@ -113,6 +113,25 @@ static mjtNum clear_the_way(World* w, mjtNum remaining) {
   return mjMIN(remaining, 10 * lead);
 }
 
+// Resolve the impact that the present velocities lead to within 20 ms, as if it happened here and now.
+void strike_at_once(World* w) {
+  mjtNum lead = LEAD * w->m.opt.timestep, left = 0.02;
+  mju_copy(w->qpos_before, w->d->qpos, w->m.nq);
+  for (int i = 0; w->hybrid && i < 8; i++) {
+    mj_kinematics(&w->m, w->d);
+    mj_comPos(&w->m, w->d);
+    mjtNum time = time_to_impact(w, left);
+    if (time > left) break;
+    if (time <= lead) {
+      resolve_impact(w, lead);
+      break;
+    }
+    mj_integratePos(&w->m, w->d->qpos, w->d->qvel, time);
+    left -= time;
+  }
+  mju_copy(w->d->qpos, w->qpos_before, w->m.nq);
+}
+
 // Advance by `remaining`, the rest of a step, or up to the next impact. Return the time taken.
 mjtNum advance(World* w, mjtNum remaining, int attempt) {
   mjtNum dt = w->hybrid && !w->clear && attempt < MAX_PIECES ? clear_the_way(w, remaining) : remaining;

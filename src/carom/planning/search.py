@@ -1,0 +1,101 @@
+"""The search for a shot: a screen of all sides, then CMA-ES on the mean cost under uncertainty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Protocol
+
+import numpy as np
+
+from carom.arrays import Floats
+from carom.optimize import evolve
+from carom.planning.planar import planar_kernel
+from carom.planning.results import Rollouts
+from carom.planning.rollouts import DURATION, FullTwin, draws
+from carom.planning.scene import Scene, start_of, wrap
+
+Cost = Callable[[Rollouts], Floats]
+Noise = tuple[float, float, float]
+
+_STEEPEST, _SLOWEST = np.radians(40), 0.05
+_SCREENED, _GENERATIONS = 384, 30
+# Four errors of execution that have zero mean and unit covariance.
+_TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], dtype=float)
+# How far, in metres, the kernel's median may be from the full twin's for it to be used.
+_AGREEMENT = 0.003
+
+
+class Simulator(Protocol):
+    name: str
+
+    def run(self, place: Floats, velocity: Floats) -> Rollouts: ...
+
+
+def executed(touch: Floats, velocity: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Each start and velocity under each error, which is (sideways in m, angle, share of the speed)."""
+    start, along = start_of(touch, velocity) @ [1, 1j], velocity @ [1, 1j]
+    places = start[:, None] + 1j * (along / np.abs(along))[:, None] * errors[:, 0]
+    velocities = along[:, None] * np.exp(1j * errors[:, 1]) * (1 + errors[:, 2])
+    return places.view(float).reshape(-1, 2), velocities.view(float).reshape(-1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """`time` is when the cost looks at the body. With one time, it sees only where the body rests."""
+
+    scene: Scene
+    cost: Cost
+    time: Floats
+    max_speed: float
+    noise: Noise
+    threads: int | None
+
+    def _spread(self, number: int, rng: np.random.Generator) -> Floats:
+        """Shots that fill their range evenly: Roberts' additive sequence, from a random offset."""
+        unit = (rng.random(3) + np.outer(np.arange(number), 1.2207440846 ** -np.arange(1.0, 4))) % 1
+        slowest = min(_SLOWEST, self.max_speed / 2)
+        return np.asarray(
+            [-np.pi, -_STEEPEST, slowest] + unit * [2 * np.pi, 2 * _STEEPEST, self.max_speed - slowest]
+        )
+
+    def _simulators(self, rng: np.random.Generator) -> tuple[Simulator, Simulator]:
+        """For the twin's own values, and for four draws of them."""
+        scene, under = self.scene, draws(self.scene.twin, len(_TETRAHEDRON))
+        full, probes = FullTwin(scene, [{}], self.time, self.threads), self._spread(12, rng)
+        if list(self.time) == [DURATION] and (kernel := planar_kernel(scene, [{}])):
+            shots = executed(*scene.aim(probes), np.zeros((1, 3)))
+            apart = np.linalg.norm((kernel.run(*shots).pose - full.run(*shots).pose)[:, 0, :2], axis=1)
+            if np.median(apart) < _AGREEMENT and (varied := planar_kernel(scene, under)):
+                return kernel, varied
+        return full, FullTwin(scene, under, self.time, self.threads)
+
+    def mean_cost(self, simulator: Simulator, shots: Floats, errors: Floats) -> Floats:
+        costs = self.cost(simulator.run(*executed(*self.scene.aim(shots), errors * self.noise)))
+        return np.asarray(np.nan_to_num(costs, nan=1e9, posinf=1e9).reshape(len(shots), -1).mean(axis=1))
+
+    def finalists(self, starts: int, rng: np.random.Generator) -> tuple[Floats, str]:
+        """The best shot near each of the best few that differ, and what simulated them."""
+        nominal, varied = self._simulators(rng)
+        shots, found = self._spread(_SCREENED, rng), []
+        ranked = shots[np.argsort(self.mean_cost(nominal, shots, np.zeros((1, 3))), kind="stable")]
+        low = np.array([-np.inf, -_STEEPEST, min(_SLOWEST, self.max_speed / 2)])
+        high, widths = (
+            np.array([np.inf, _STEEPEST, self.max_speed]),
+            np.array([0.1, 0.15, 0.06 * self.max_speed]),
+        )
+        while len(found) < starts and len(ranked):
+            generations = count()
+            solution = evolve(
+                # In millimetres, so that leaving the bounds, which costs its square in widths, is cheap.
+                lambda x: 1e3 * self.mean_cost(varied, x, _TETRAHEDRON),
+                ranked[0],
+                widths,
+                (low, high),
+                rng=rng,
+                more=lambda generations=generations: next(generations) < _GENERATIONS,  # type: ignore[misc]
+                tolerance=0.0,
+            )
+            found.append(solution.x)
+            apart = ranked - ranked[0]
+            ranked = ranked[(np.abs(wrap(apart[:, 0])) > 0.25) | (np.abs(apart[:, 1]) > 0.5)]
+        return np.array(found), varied.name
