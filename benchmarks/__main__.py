@@ -4,18 +4,23 @@ from importlib import import_module
 
 from benchmarks.figures import DATA, report
 
-NAMES = ("impacts",)
+NAMES = ("impacts", "clash")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Show figures beside targets.")
-    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("names", choices=NAMES, nargs="+")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="run only the part of this name")
     arguments = parser.parse_args()
+    title = " and ".join(arguments.names)
     if not DATA.is_dir():
-        print(f"{arguments.name}: skipped, as the recordings are not at {DATA}.")
+        print(f"{title}: skipped, as the recordings are not at {DATA}.")
         return 0
-    return report(arguments.name, import_module(f"benchmarks.{arguments.name}").figures(arguments.seed))
+    parts = {k: v for name in arguments.names for k, v in import_module(f"benchmarks.{name}").PARTS.items()}
+    if not (chosen := [part for name, part in parts.items() if arguments.only in ("", name)]):
+        parser.error(f"no such part; choose from {', '.join(parts)}")
+    return report(title, (figure for part in chosen for figure in part(arguments.seed)))
 
 
 sys.exit(main())

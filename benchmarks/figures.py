@@ -4,7 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+PLOTS = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,16 @@ class Figure:
         target = " ".join(f"{sign} {limit:.4g}" for sign, limit in limits if limit is not None)
         verdict = ("met" if self.met else "MISSED") if self.has_target else ""
         return f"{self.name:62} {self.value:8.4g} {self.unit:5} {target:9} {verdict:6} {self.detail}".rstrip()
+
+
+def with_interval(values: ArrayLike) -> tuple[float, str]:
+    """The mean, and its 95 % interval by Student's t, as a figure's detail."""
+    array = np.asarray(values, dtype=float)
+    mean = float(array.mean())
+    if len(array) < 2:
+        return mean, "one draw"
+    half = stdtrit(len(array) - 1, 0.975) * array.std(ddof=1) / np.sqrt(len(array))
+    return mean, f"95 %: {mean - half:.3g} to {mean + half:.3g}, n = {len(array)}"
 
 
 def report(name: str, figures: Iterable[Figure]) -> int:

@@ -1,6 +1,5 @@
 """Twins of the cube, the pucks and the strikes from ten recordings each, scored on `test`."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,20 +7,13 @@ from pathlib import Path
 import numpy as np
 
 import carom
-from benchmarks import commands
+from benchmarks.calibrations import calibrated
 from benchmarks.figures import DATA, Figure
 from carom.arrays import Floats
 from carom.recording import read_recordings
 
 CUBE_EDGE = 0.1048
 SHAPES = ("semi-cylinder", "square", "triangle")
-
-
-def calibrated(name: str, method: str, scratch: Path, seed: int) -> tuple[carom.Twin, commands.Run]:
-    data, out = DATA / name, scratch / f"{name}-{method}.twin"
-    options = ("--out", out, "--method", method, "--seed", seed)
-    run = commands.carom("calibrate", data / "model.xml", data / "train", *options)
-    return carom.Twin.load(out), run
 
 
 def _error(twin: carom.Twin, name: str, measure: str, factor: float) -> tuple[float, str]:
@@ -101,17 +93,19 @@ def _gap_scaling(twin: carom.Twin) -> Figure:
 
 def figures(seed: int) -> Iterator[Figure]:
     runs = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in ("cube", "pucks", *(f"strikes/{shape}" for shape in SHAPES)):
-            twin, run = calibrated(name, "auto", Path(scratch), seed)
-            engine, engine_run = calibrated(name, "engine", Path(scratch), seed)
-            runs += [run, engine_run]
-            detail = f"winner {run.result['winner']}; engine took {engine_run.seconds:.0f} s"
-            yield Figure(f"{name}: calibration", run.seconds, "s", detail=detail)
-            if name == "cube":
-                yield from _cube(twin, engine)
-                yield _gap_scaling(twin)
-            else:
-                yield from _pucks(twin, engine) if name == "pucks" else _strikes(name, twin, engine)
+    for name in ("cube", "pucks", *(f"strikes/{shape}" for shape in SHAPES)):
+        twin, run = calibrated(name, "auto", seed)
+        engine, engine_run = calibrated(name, "engine", seed)
+        runs += [run, engine_run]
+        detail = f"winner {run.result['winner']}; engine took {engine_run.seconds:.0f} s"
+        yield Figure(f"{name}: calibration", run.seconds, "s", detail=detail)
+        if name == "cube":
+            yield from _cube(twin, engine)
+            yield _gap_scaling(twin)
+        else:
+            yield from _pucks(twin, engine) if name == "pucks" else _strikes(name, twin, engine)
     yield Figure("slowest calibration", max(run.seconds for run in runs), "s", at_most=120)
     yield Figure("largest calibration", max(run.megabytes for run in runs), "MB", at_most=1000)
+
+
+PARTS = {"impacts": figures}

@@ -1,4 +1,4 @@
-from importlib.resources import files
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -19,7 +19,7 @@ GANTRY = """<mujoco><worldbody>
 
 
 def arm7():
-    return mujoco.MjModel.from_xml_string((files("carom.planning") / "arm7.xml").read_text())
+    return mujoco.MjModel.from_xml_string((Path(__file__).parents[2] / "examples" / "arm7.xml").read_text())
 
 
 def six_joint_urdf():

@@ -42,9 +42,7 @@ def _start(twin: Twin, start: PathLike | Recording | None) -> Floats:
     layout = match(twin, [recording])[0]
     trial = from_first_row(layout, recording, recording.episodes[0])
     if others or not np.isfinite(trial.seen[0]).any():
-        raise InputError(
-            f"{recording.name}: is no start state. Give one file with the body's pose in its first row."
-        )
+        raise InputError(f"{recording.name}: is no start state. Give one file with a pose in row one.")
     return trial.qpos
 
 
@@ -159,7 +157,8 @@ def plan_strike(
         x, y, heading = shot.predicted
         raise InputError(
             f"{twin.name}: the target is out of reach. The best shot rests {1e3 * miss:.0f} mm from it, at "
-            f"({x:.3f}, {y:.3f}) with heading {heading:.2f}. Raise --max-speed or --tolerance, or move the target."
+            f"({x:.3f}, {y:.3f}) with heading {heading:.2f}. "
+            "Raise --max-speed or --tolerance, or move the target."
         )
     if not (twin.calibration or {}).get("samples"):
         shot = replace(

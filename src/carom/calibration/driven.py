@@ -20,7 +20,7 @@ from carom.twin import Twin, rotations
 from carom.twin.pairs import nearest_points, pairs_between
 from carom.twin.quantities import is_free
 
-# A controller soon takes the recoil back, so it is read within this time of the touch.
+# A controller soon takes the recoil back, so it is read at its peak, within this time of the touch.
 _RECOIL_SECONDS = 0.016
 # Without a recoil to see, the tool is this many times as heavy as what it strikes.
 _HEAVIEST = 1000.0
@@ -69,7 +69,7 @@ def _hits(layout: Layout, trials: Sequence[Trial], tool: int) -> Iterator[_Hit]:
             mujoco.mj_jacBodyCom(model, data, jacobian, None, tool)
             coasted = qvel + (drive[late, :1] - began) * qacc
             recoils = (drive[late, 1 + model.nq : 1 + model.nq + model.nv] - coasted) @ jacobian.T
-            recoil = recoils.mean(axis=0) if late.any() else np.full(3, np.nan)
+            recoil = recoils[(recoils @ (jacobian @ qvel)).argmin()] if late.any() else np.full(3, np.nan)
             places = data.xipos[[tool, body]]
             yield _Hit(body, data.qpos.copy(), places[0], jacobian @ qvel, recoil, places[1], after - speed)
 

@@ -15,9 +15,10 @@ from carom.calibration.units import Unit
 # Widths of the global search by role or quantity, in prior deviations. Corrections to friction wait for the
 # descent, or they would make up for a wrong friction before it is found.
 _LATER = dict.fromkeys(("impact_friction_ratio", "friction_slope", "face_spread"), 0.0)
+_LATER |= dict.fromkeys(("base_x", "base_y"), 0.05)
 _WIDE = {"searched": 0.7, "refined": 0.25, "inertia_scale": 0.7, **_LATER}
 _FROM_A_LAW = {"searched": 0.25, "tangential_restitution": 0.8}
-_NEAR = {"searched": 0.1, "refined": 0.2}
+_NEAR = {"searched": 0.1, "refined": 0.2, "base_x": 0.03, "base_y": 0.03}
 _STEP, _COARSE_STEP = "option.timestep", 0.005
 
 

@@ -95,7 +95,7 @@ _ABSOLUTE = {
     "solimp_min": (0.2, 0.01, 0.9999),
     "solimp_max": (0.06, 0.3, 0.9999),
     "base_yaw": (0.03, -np.inf, np.inf),
-    "base": (0.003, -np.inf, np.inf),
+    "base": (0.01, -np.inf, np.inf),
     **dict.fromkeys(TUNING, (0.6, -np.inf, np.inf)),
     "turn": (0.02, -np.inf, np.inf),
     "tilt": (0.007, -np.inf, np.inf),

@@ -74,7 +74,6 @@ def _tables(scene: Scene, block: int, tool: int, table: int) -> tuple[Floats, Fl
         model.body_mass[scene.body],
         moments[2],
         moments[:2].mean(),
-        -middle[2],
         rounding,
         middle[:2],
         np.c_[face, shares].ravel(),

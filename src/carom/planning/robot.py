@@ -32,7 +32,7 @@ class Robot:
         radius = float(np.linalg.norm(scene.touches[:, :2] - centre[:2], axis=1).max())
         if (stroke := self.arm.stroke(point, heading, (middle, radius))) is None:
             return None
-        columns = {}
+        columns: dict[str, Floats] = {}
         for index, joint in enumerate(stroke.joints):
             columns |= {f"{joint}.pos": stroke.position[:, index], f"{joint}.vel": stroke.velocity[:, index]}
         began = stroke.touch - RUN_UP / float(np.linalg.norm(velocity))

@@ -96,8 +96,8 @@ class Scene:
         inverse = np.linalg.pinv(jacobian[0][:, dofs])
         if not np.allclose(jacobian[0][:2, dofs] @ inverse, np.eye(3)[:2], atol=1e-6):
             raise InputError(
-                f"{self.twin.name}: the striker {model.body(self.striker).name!r} cannot slide along both x and "
-                "y. Model the tool as a body on two slides; for a robot, then pass its model as --arm."
+                f"{self.twin.name}: the striker {model.body(self.striker).name!r} cannot slide in "
+                "x and y. Model the tool as a body on two slides; for a robot, then pass its model as --arm."
             )
         joints = model.dof_jntid[dofs]
         return dofs, model.jnt_qposadr[joints] + dofs - model.jnt_dofadr[joints], inverse
@@ -110,7 +110,7 @@ class Scene:
         return centre if lifts and not 0.3 * centre < own < 1.7 * centre else own
 
     def states(self, place: Floats, velocity: Floats) -> tuple[Floats, Floats]:
-        """qpos and qvel with the striker at each place and velocity, of shape (n, 2), and all else at rest."""
+        """qpos and qvel with the striker at each place and velocity, shape (n, 2), and all else at rest."""
         (dofs, addresses, inverse), count = self._slides, len(place)
         qpos, qvel = np.tile(self.qpos, (count, 1)), np.zeros((count, self.twin.model.nv))
         qpos[:, addresses] += (
@@ -142,8 +142,8 @@ class Scene:
                     break
             else:
                 raise InputError(
-                    f"{self.twin.name}: the striker cannot touch {model.body(self.body).name!r} from every side. "
-                    "Place it at the height of that body."
+                    f"{self.twin.name}: the striker cannot touch {model.body(self.body).name!r} "
+                    "from every side. Place it at the height of that body."
                 )
             rows.append(np.r_[centre + radius * way, normal, points[1, :2]])
         return np.array(rows)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 from typing import Protocol
 
 import numpy as np
@@ -18,7 +17,7 @@ Cost = Callable[[Rollouts], Floats]
 Noise = tuple[float, float, float]
 
 _STEEPEST, _SLOWEST = np.radians(40), 0.05
-_SCREENED, _GENERATIONS = 384, 30
+_SCREENED, _GENERATIONS = 384, 36
 # Four errors of execution that have zero mean and unit covariance.
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], dtype=float)
 # How far, in metres, the kernel's median may be from the full twin's for it to be used.
@@ -76,7 +75,8 @@ class Search:
     def finalists(self, starts: int, rng: np.random.Generator) -> tuple[Floats, str]:
         """The best shot near each of the best few that differ, and what simulated them."""
         nominal, varied = self._simulators(rng)
-        shots, found = self._spread(_SCREENED, rng), []
+        found: list[Floats] = []
+        shots = self._spread(_SCREENED, rng)
         ranked = shots[np.argsort(self.mean_cost(nominal, shots, np.zeros((1, 3))), kind="stable")]
         low = np.array([-np.inf, -_STEEPEST, min(_SLOWEST, self.max_speed / 2)])
         high, widths = (
@@ -84,7 +84,6 @@ class Search:
             np.array([0.1, 0.15, 0.06 * self.max_speed]),
         )
         while len(found) < starts and len(ranked):
-            generations = count()
             solution = evolve(
                 # In millimetres, so that leaving the bounds, which costs its square in widths, is cheap.
                 lambda x: 1e3 * self.mean_cost(varied, x, _TETRAHEDRON),
@@ -92,8 +91,7 @@ class Search:
                 widths,
                 (low, high),
                 rng=rng,
-                more=lambda generations=generations: next(generations) < _GENERATIONS,  # type: ignore[misc]
-                tolerance=0.0,
+                generations=_GENERATIONS,
             )
             found.append(solution.x)
             apart = ranked - ranked[0]

@@ -90,7 +90,7 @@ def _clips(layout: Layout, trial: Trial) -> Iterator[tuple[Trial, float]]:
 def encounters(twin: Twin, layout: Layout, trials: Sequence[Trial], pairs: Sequence[Pair]) -> list[Encounter]:
     """The impacts between these geoms that are clear enough of others to be measured.
 
-    The state before is fitted to the rows before, and the twin carries it to the touch without these contacts.
+    The state before is fitted to the rows before, and the twin carries it to the touch with these pairs off.
     """
     model, data, found = twin.model, mujoco.MjData(twin.model), []
     margins = {

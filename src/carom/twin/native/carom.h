@@ -146,7 +146,6 @@ bool diverged(const World* w);
 typedef struct {
   Law law;
   mjtNum mass, inertia, tilt_inertia;
-  mjtNum height;    // of the centre of mass
   mjtNum rounding;  // the outline is grown by this
   mjtNum face_centre[2];
   mjtNum face[FACE_POINTS][3];  // offset from that, and share of the area

@@ -11,15 +11,13 @@
 typedef struct {
   mjtNum place[3], speed[3];  // x, y and heading of the block's centre of mass
   mjtNum tool[2], tool_speed[2];
-  mjtNum drag[2];  // the last friction force over the weight, which leans the pressure forward
 } State;
 
 // The block's acceleration at this heading and speed.
-static void slide(const Planar* p, mjtNum heading, const mjtNum speed[3], mjtNum drag[2], mjtNum rate[3]) {
+static void slide(const Planar* p, mjtNum heading, const mjtNum speed[3], mjtNum rate[3]) {
   mjtNum c = cos(heading), s = sin(heading), force[3] = {0}, total = 0;
   mjtNum vx = c * speed[0] + s * speed[1], vy = c * speed[1] - s * speed[0];
-  mjtNum lean[2] = {-p->face_centre[0] - p->height * (c * drag[0] + s * drag[1]),
-                    -p->face_centre[1] - p->height * (c * drag[1] - s * drag[0])};
+  mjtNum lean[2] = {-p->face_centre[0], -p->face_centre[1]};
   const mjtNum* inverse = p->face_inverse_moment;
   mjtNum gx = inverse[0] * lean[0] + inverse[1] * lean[1], gy = inverse[2] * lean[0] + inverse[3] * lean[1];
   for (int i = 0; i < FACE_POINTS; i++) {
@@ -34,8 +32,7 @@ static void slide(const Planar* p, mjtNum heading, const mjtNum speed[3], mjtNum
     total += pressure;
   }
   scale3(force, force, p->table_friction / total);
-  drag[0] = c * force[0] - s * force[1];
-  drag[1] = s * force[0] + c * force[1];
+  mjtNum drag[2] = {c * force[0] - s * force[1], s * force[0] + c * force[1]};
   for (int k = 0; k < 2; k++) rate[k] = drag[k] * -p->gravity[2] + p->gravity[k];
   rate[2] = force[2] * -p->gravity[2] * p->mass / p->inertia;
 }
@@ -141,9 +138,9 @@ void planar_strike(const Planar* p, const mjtNum* outline, int corners, const mj
     move_tool(p, dt, shot[4] - time, &x);
     if (!pace) continue;
     mjtNum rate[3], middle[3];
-    slide(p, x.place[2], x.speed, x.drag, rate);
+    slide(p, x.place[2], x.speed, rate);
     mju_addScl3(middle, x.speed, rate, dt / 2);
-    slide(p, x.place[2] + x.speed[2] * dt / 2, middle, x.drag, rate);
+    slide(p, x.place[2] + x.speed[2] * dt / 2, middle, rate);
     add_scaled3(x.place, x.speed, dt / 2);
     add_scaled3(x.speed, rate, dt);
     add_scaled3(x.place, x.speed, dt / 2);
