@@ -5,10 +5,45 @@ from pathlib import Path
 import pytest
 
 from carom import Twin
+from carom.calibration import run
+from carom.calibration.budget import Budget
+from carom.calibration.wishes import read_wishes
+from carom.standin.strikes import strike_model
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAROM_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def calibrate():
+    """Calibrate with a small amount of work that, unlike a time budget, no clock can cut short."""
+
+    def calibrate(
+        twin, recordings, seconds=4, method="auto", fix=(), free=(), bounds=None, seed=0, threads=None
+    ):
+        wishes = read_wishes(twin, fix, free, bounds or {})
+        return run.calibrate(twin, recordings, method, wishes, Budget(seconds), seed, threads)
+
+    return calibrate
+
+
+@pytest.fixture(scope="session")
+def rig_model(tmp_path_factory):
+    """The nominal model of the simulated strike rig."""
+
+    def rig_model(shape):
+        (path := tmp_path_factory.mktemp("rig") / "rig.xml").write_text(strike_model(shape))
+        return Twin.load(path)
+
+    return rig_model
 
 
 @pytest.fixture(scope="session")

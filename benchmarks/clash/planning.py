@@ -27,9 +27,13 @@ def _given(shape: str) -> carom.Twin:
     return carom.Twin.load(path)
 
 
-def _targets(count: int, rng: np.random.Generator) -> Floats:
-    places = rng.uniform(0.08, 0.2, count) * np.exp(1j * rng.uniform(0, 2 * np.pi, count))
-    return np.column_stack([places.real, places.imag])
+def _targets(shape: str, count: int, seed: int) -> Floats:
+    """Places that can be reached: where other random strikes left the block, 80 mm or more from its start."""
+    episodes = (recording.episodes[0] for recording in rig.record_strikes(shape, 10 * count, 1000 + seed))
+    rests = np.array([[episode.columns[f"block.{axis}"][-1] for axis in "xy"] for episode in episodes])
+    far = rests[np.linalg.norm(rests, axis=1) > 0.08][:count]
+    assert len(far) == count
+    return np.asarray(far)
 
 
 def _misses(shape: str, shots: list[carom.Shot], targets: Floats) -> Floats:
@@ -43,7 +47,7 @@ def _shape(shape: str, seed: int) -> Iterator[Figure]:
     for draw in range(seed * DRAWS, (seed + 1) * DRAWS):
         recordings, targets = (
             rig.record_strikes(shape, 10, draw),
-            _targets(TARGETS, np.random.default_rng(draw)),
+            _targets(shape, TARGETS, draw),
         )
         for method, own in misses.items():
             twin, began = quickly(_given(shape), recordings, method, EFFORT, seed), time.perf_counter()
@@ -90,7 +94,7 @@ def _arm(seed: int) -> Iterator[Figure]:
         "robot (simulated): effective mass", twin.value("striker.mass"), "kg", detail=f"truly {rig.TOOL_MASS}"
     )
 
-    arm, targets, paths = carom.Twin.load(ARM), _targets(30, np.random.default_rng(seed)), []
+    arm, targets, paths = carom.Twin.load(ARM), _targets("square", 30, seed), []
     for target in targets:
         shot = carom.plan_strike(twin, target, max_speed=MAX_SPEED, tolerance=np.inf, arm=ARM)
         paths.append(_tool_path(arm, shot.recording.episodes[0]))

@@ -77,7 +77,7 @@ class Subject:
         return encounters(self.bench.twin, layout, trials, self.pairs)
 
     def errors(self, twin: carom.Twin, found: Sequence[Encounter]) -> Floats:
-        """The struck body's velocity after each impact, by the same fit on the recording and the prediction."""
+        """The struck body's velocity after each impact, by the same fit on both paths."""
         layout, model = self.bench.layout, self.bench.twin.model
         body = struck_body(model, self.pairs[0])
         assert body is not None
@@ -89,7 +89,7 @@ class Subject:
             after = velocity_after(layout, each.clip, each.touch, rows)
             assert after is not None
             errors.append(np.linalg.norm((after - each.after) * scale) / np.linalg.norm(each.after * scale))
-        return np.nan_to_num(errors, nan=np.inf)
+        return np.where(np.isnan(errors), np.inf, errors)
 
 
 def areas(errors: Floats) -> Floats:

@@ -174,3 +174,30 @@ def test_real_tosses_give_a_twin_that_predicts_others(data, calibrate):
         carom.gap(each, data / "cube" / "more").overall["position"].mean for each in (given, twin)
     )
     assert after < 0.25 * before
+
+
+def sliding_pairs(before, after):
+    """A ball of restitution 0.8 that slides along the floor with friction 0.15 all through its impact."""
+    for speed in np.linspace(1, 1.5, 8):
+        slip, kick = (3.6 - speed) * speed, 0.15 * 1.8 * speed
+        columns = {"z": RADIUS + speed * np.array([before, 0.8 * after]), "vz": [-speed, 0.8 * speed]}
+        columns |= {"vx": [slip, slip - kick], "wy": [0, 2.5 * kick / RADIUS]}
+        yield Episode([0, before + after], {f"ball.{name}": values for name, values in columns.items()})
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 0), (0.1, 0.1)])
+def test_friction_is_found_from_pairs_though_the_model_s_own_would_grip(twin_of, calibrate, before, after):
+    given = twin_of(FLOOR + BALL, '<option gravity="0 0 0"/>')
+    twin, _ = calibrate(given, recordings(sliding_pairs(before, after)), seconds=6)
+    assert (twin.value("ball/floor.friction"), twin.value("ball/floor.restitution")) == pytest.approx(
+        (0.15, 0.8), abs=0.005
+    )
+
+
+def test_a_restitution_that_is_fixed_as_given_stays_absent(twin_of, calibrate):
+    twin, _ = calibrate(twin_of(FLOOR + BALL), recordings(drops(0.7, 2)), seconds=1, fix=["*.restitution"])
+    assert "ball/floor.restitution" not in twin.parameters
+
+
+def test_impacts_on_nothing_ask_for_a_scene(twin_of, calibrate):
+    assert "--scene" in " ".join(calibrate(twin_of(BALL), recordings(drops(0.7, 2)), seconds=1)[1].notes)

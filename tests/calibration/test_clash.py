@@ -112,7 +112,8 @@ def test_the_cache_serves_the_same_model_only_and_mends_itself(given, subject, r
 
 
 def test_impacts_and_their_states_are_found_in_noisy_poses(twin_of):
-    ball = '<geom name="floor" type="plane" size="1 1 .1"/><body name="ball"><freejoint/><geom size=".02"/></body>'
+    ball = '<geom name="floor" type="plane" size="1 1 .1"/>'
+    ball += '<body name="ball"><freejoint/><geom size=".02"/></body>'
     twin, time, speed = twin_of(ball), np.arange(0, 0.75, 0.004), np.sqrt(2 * 9.81 * 0.4)
     since = time - speed / 9.81
     z = 0.02 + np.where(since < 0, 0.4 - 4.905 * time**2, 0.8 * speed * since - 4.905 * since**2)

@@ -65,7 +65,8 @@ def test_a_free_tool_may_be_recorded_by_its_pose(recordings, tmp_path):
 
 
 def test_a_link_of_an_arm_follows_its_joints_whatever_its_servos_want(twin_of):
-    arm = """<body name="arm"><joint name="j" axis="0 0 1"/><geom name="bat" size=".02" pos=".3 0 0" mass="50"/></body>
+    arm = """<body name="arm"><joint name="j" axis="0 0 1"/>
+        <geom name="bat" size=".02" pos=".3 0 0" mass="50"/></body>
         <body name="ball" pos="0 .3 0"><freejoint/><geom name="ball" size=".02"/></body>"""
     sections = '<option gravity="0 0 0"/><actuator><position name="j" joint="j" kp="500"/></actuator>'
     twin, time = (

@@ -99,6 +99,12 @@ def test_a_bad_recording_is_named(carom, folder, capsys, content, cause, command
         ("calibrate cart.xml logs --out a --fix rail.damping=lots", "no number"),
         ("calibrate cart.xml logs --out a --bound rail.damping=1", "LOW,HIGH"),
         ("calibrate cart.xml logs --out a --bound rail.damping=2,1", "low value"),
+        ("calibrate cart.xml logs --out a --method clash", "needs impacts of a free body"),
+        ("calibrate cart.xml logs --out a --driven car", "'cart'"),
+        ("plan strike cart.xml --target=0,1 --out a.csv", "no free body"),
+        ("plan strike cart.xml --target=1 --out a.csv", "X,Y"),
+        ("plan strike cart.xml --target=near --out a.csv", "not numbers"),
+        ("plan strike cart.xml --target=0,1 --out logs/run1.csv", "--overwrite"),
         ("demo --out logs", "already exists"),
     ],
 )

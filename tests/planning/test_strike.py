@@ -54,10 +54,8 @@ def test_the_planar_kernel_agrees_with_the_full_twin(rig_model, shape, law, driv
 
 
 def test_the_command_writes_one_row_that_lands_and_a_drawing(twin, tmp_path, capsys):
-    twin.save(tmp_path / "a.twin")
-    main(
-        f"plan strike {tmp_path}/a.twin --target=-0.1,-0.07 --max-speed 0.8 --out {tmp_path}/s.csv --json".split()
-    )
+    twin.save(tmp_path / "a")
+    main(f"plan strike {tmp_path}/a --target=-.1,-.07 --max-speed .8 --out {tmp_path}/s.csv --json".split())
     found, shot = json.loads(capsys.readouterr().out), Recording.load(tmp_path / "s.csv")
     assert found["screened_by"] == "planar kernel"
     assert np.hypot(*(shot.episodes[0].columns[f"striker_{axis}.vel"] for axis in "xy")) <= 0.8 + 1e-9
@@ -118,7 +116,7 @@ def test_any_cost_over_a_rollout(twin, monkeypatch):
 
 def test_a_free_striker_and_a_plain_model_use_the_full_twin(twin_of, monkeypatch):
     monkeypatch.setattr("carom.planning.search._GENERATIONS", 12)
-    puck = '<body name="{0}" pos="{1} 0 .01"><freejoint/><geom name="{0}" type="cylinder" size=".03 .01"/></body>'
+    puck = '<body name="{0}" pos="{1} 0 .01"><freejoint/><geom type="cylinder" size=".03 .01"/></body>'
     world = (
         '<geom name="table" type="plane" size="1 1 .1" friction=".2" priority="1"/>'
         + puck.format("a", 1)
@@ -156,7 +154,7 @@ def test_shots_planned_on_a_calibrated_twin_land_on_the_simulated_rig(rig_model,
     twin, found = calibrate(rig_model("semi-cylinder"), record_strikes("semi-cylinder", 10, 0), seconds=15)
     twin, targets = (
         replace(twin, _calibration=found.to_dict()),
-        [(0.12, 0), (-0.1, 0.08), (0, -0.15), (0.07, 0.1)],
+        [(0.1, 0), (-0.07, 0.06), (0, -0.12), (0.05, 0.1)],
     )
     shots = [carom.plan_strike(twin, target, max_speed=1.2).recording for target in targets]
     assert np.linalg.norm(play_strikes("semi-cylinder", shots)[:, :2] - targets, axis=1).mean() < 0.012

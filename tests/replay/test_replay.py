@@ -129,3 +129,43 @@ def test_predictions_never_replace_recordings(flier, tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         carom.simulate(flier, tmp_path, out=tmp_path / "out")
     assert carom.gap(flier, tmp_path / "out").overall["position"].mean < 1e-12
+
+
+@pytest.mark.parametrize(("duration", "gap"), [(0, 0), (1e-4, 0.001), (0.002, -0.001)])
+def test_a_pair_is_an_impact_however_close_its_rows_and_surfaces(flier, duration, gap):
+    predicted = carom.simulate(flier, ball([0, duration], z=[0.02 + gap, None], vz=[-2, None]))[0]
+    assert predicted.episodes[0].columns["ball.vz"] == pytest.approx([-2, 1 - G * duration], abs=1e-3)
+
+
+def test_a_wrapped_angle_is_no_error(twin_of):
+    wheel = twin_of(CART.replace('type="slide" ', ""))
+    angle = (30 * TIME + np.pi) % (2 * np.pi) - np.pi
+    assert carom.gap(wheel, Recording(Episode(TIME, {"rail.pos": angle}))).overall["hinge"].mean < 1e-9
+
+
+def test_a_servo_holds_its_start_until_its_first_command(twin_of):
+    servo = twin_of(CART, '<actuator><position name="push" joint="rail" kp="500" timeconst=".1"/></actuator>')
+    recording = Recording(Episode([0, 0.3, 0.4], {"rail.pos": [1, None, None], "push.ctrl": [None, 2, 2]}))
+    _, waiting, moved = carom.simulate(servo, recording)[0].episodes[0].columns["rail.pos"]
+    assert waiting == pytest.approx(1)
+    assert moved > 1.1
+
+
+def test_a_body_that_is_seen_late_does_not_waste_the_rows_of_others(twin_of):
+    twin = twin_of(BALL + CART.replace("<body", '<body pos="5 0 0"'))
+    columns = {"rail.pos": TIME, "ball.x": first(0)[::-1]}
+    assert carom.gap(twin, Recording(Episode(TIME, columns))).overall["slide"].mean < 1e-9
+
+
+def test_a_recorded_mocap_body_follows_its_recording(tmp_path):
+    paddle = '<body name="paddle" mocap="true" pos="9 0 1"><geom type="box" size=".01 .1 .1"/></body>'
+    (tmp_path / "m.xml").write_text(
+        f'<mujoco><option gravity="0 0 0"/><worldbody>{paddle}{BALL}</worldbody></mujoco>'
+    )
+    columns = (
+        carom.simulate(tmp_path / "m.xml", Recording(Episode(TIME, {"paddle.x": TIME - 0.2})))[0]
+        .episodes[0]
+        .columns
+    )
+    assert columns["paddle.x"] == pytest.approx(TIME - 0.2)
+    assert columns["ball.vx"][[20, -1]] == pytest.approx([0, 1], abs=0.2)

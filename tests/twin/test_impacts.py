@@ -22,6 +22,13 @@ LAWS = {
     "elastic": {"restitution": 1.0, "tangential_restitution": 1.0},
     "viscoelastic": {"restitution": 0.7, "restitution_exponent": 0.3, "tangential_restitution": 0.5},
     "compliant": {"restitution": 0.9, "restitution_exponent": 0.3, "tangential_stiffness": 0.7},
+    "learned": {
+        "restitution": 0.95,
+        "tangential_stiffness": 0.7,
+        "learned": 1,
+        "patch_radius": 0.005,
+        "tuning_1": 4,
+    },
 }
 
 

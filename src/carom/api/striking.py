@@ -67,9 +67,7 @@ def _checked(cost: Callable[[Rollouts], ArrayLike]) -> Cost:
     def checked(rollouts: Rollouts) -> Floats:
         costs = np.asarray(cost(rollouts), dtype=float)
         if costs.shape != rollouts.speed.shape:
-            raise InputError(
-                f"The cost has shape {costs.shape}. Return one number for each of {len(rollouts.speed)} shots."
-            )
+            raise InputError(f"The cost has shape {costs.shape}. Return one number for each shot.")
         return costs
 
     return checked
@@ -147,7 +145,9 @@ def plan_strike(
         else _robot(scene, arm, tool, arm_base, (joint_speed, joint_acceleration, joint_jerk))
     )
     measure, time = (_checked(cost), PATH_TIMES) if cost else (distance_to(scene, goal), np.array([DURATION]))
-    search = Search(scene, measure, time, fastest, (sideways, angle, share), threads)
+    search = Search(
+        scene, measure, time, fastest, (sideways, angle, share), threads, np.array(goal[:2]) if goal else None
+    )
     shot = replace(plan(search, 3 if len(goal) == 2 else 6, robot, seed), target=tuple(goal) or None)
 
     if (

@@ -144,9 +144,7 @@ def candidate(name: str, twin: Twin, meetings: Sequence[Meeting], wishes: Wishes
         variables += _each(twin, ["option"], ["impratio"], "searched")
     if name == CLASH:
         # Its network was distilled for the bodies as given.
-        variables = [
-            v for v in variables if v.quantity not in ("mass", "stretch_x", "stretch_y", "stretch_z")
-        ]
+        variables = [v for v in variables if not v.quantity.startswith(("mass", "inertia", "stretch"))]
     kept = frozenset(parameter.name for parameter in wishes.fixed)
     settings = {key: value for key, value in settings.items() if key not in kept}
     settings |= twin.parameters | wishes.values(twin, laws=laws)

@@ -30,8 +30,9 @@ class Meeting:
     stays: bool
 
 
-def _distances(model: mujoco.MjModel, qpos: Floats) -> dict[Pair, Floats]:
-    """The distance of each pair that comes close, in each row, capped at what a row's motion can cover."""
+def _distances(model: mujoco.MjModel, qpos: Floats) -> tuple[dict[Pair, Floats], set[Pair]]:
+    """The distance of each pair that comes close, in each row, capped at what a row's motion can cover; and
+    the pairs of which one lies on the other."""
     data, places = mujoco.MjData(model), []
     for row in qpos:
         data.qpos[:] = row
@@ -41,19 +42,27 @@ def _distances(model: mujoco.MjModel, qpos: Floats) -> dict[Pair, Floats]:
     model.geom_gap[:], model.pair_gap[:] = reach / 2, reach
     mujoco.mj_setConst(model, data)
     distances: dict[Pair, Floats] = {}
+    stacked = set()
     for index, row in enumerate(qpos):
         data.qpos[:] = row
         mujoco.mj_fwdKinematics(model, data)
         mujoco.mj_collision(model, data)
-        for (a, b), distance in zip(data.contact.geom.tolist(), data.contact.dist, strict=True):
+        contact = data.contact
+        for (a, b), distance, up in zip(
+            contact.geom.tolist(), contact.dist, contact.frame[:, 2], strict=True
+        ):
             if a >= 0 and b >= 0:
                 series = distances.setdefault((min(a, b), max(a, b)), np.full(len(qpos), reach))
                 series[index] = min(series[index], distance)
-    return distances
+                stacked |= {(min(a, b), max(a, b))} if abs(up) > 0.5 else set()
+    return distances, stacked
 
 
-def _paths(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> Iterator[tuple[Floats, Floats]]:
-    """(times, qpos) of each trial: as recorded, and as the model has it where nothing was recorded."""
+def _paths(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> Iterator[tuple[Floats | None, Floats]]:
+    """(times, qpos) of each trial: as recorded, and as the model has it where nothing was recorded.
+
+    A path with no times is only the model's guess, which cannot show that bodies stay together.
+    """
     model = layout.model
     for trial, predicted in zip(trials, Player(twin, layout, None).predict(trials), strict=True):
         table = states.hold(trial.seen)
@@ -72,7 +81,7 @@ def _paths(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> Iterator[tupl
         if np.diff(trial.schedule.times[posed_rows(layout, trial.seen)]).max(initial=1) > _SPARSE_SECONDS:
             times = np.linspace(0, trial.schedule.times[-1], _MOST_ROWS)
             dense = replace(trial, schedule=replace(trial.schedule, times=times))
-            yield times, states.hold(Player(twin, layout, None).play([dense])[0])[:, : model.nq]
+            yield None, states.hold(Player(twin, layout, None).play([dense])[0])[:, : model.nq]
 
 
 def _material(model: mujoco.MjModel, geom: int) -> tuple[float, ...]:
@@ -91,14 +100,17 @@ def survey(twin: Twin, layout: Layout, trials: Sequence[Trial]) -> list[Meeting]
     materials = [_material(model, geom) for geom in range(model.ngeom)]
     found: dict[tuple[tuple[float, ...], ...], tuple[bool, bool]] = {}
     for time, qpos in _paths(twin, layout, some):
-        for pair, distance in _distances(model, qpos).items():
+        distances, stacked = _distances(model, qpos)
+        for pair, distance in distances.items():
             closing = np.maximum(-np.diff(distance), 0)
             touches = distance[1:] < _NEAR + closing
             if touches.any():
                 key = tuple(sorted(materials[geom] for geom in pair))
                 strikes = (touches & (np.maximum.accumulate(distance)[1:] - distance[1:] > _NEAR)).any()
                 still = touches & (np.abs(np.diff(distance)) < _NEAR / 3)
-                stays = np.diff(time)[still].sum() > _STAY_SECONDS
+                # Side by side, bodies also come to rest near each other without pressing.
+                still &= pair in stacked or distance[1:] < 0
+                stays = time is not None and np.diff(time)[still].sum() > _STAY_SECONDS
                 before = found.get(key, (False, False))
                 found[key] = bool(strikes or before[0]), bool(stays or before[1])
 

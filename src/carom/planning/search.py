@@ -17,9 +17,11 @@ Cost = Callable[[Rollouts], Floats]
 Noise = tuple[float, float, float]
 
 _STEEPEST, _SLOWEST = np.radians(40), 0.05
-_SCREENED, _GENERATIONS = 384, 36
-# Four errors of execution that have zero mean and unit covariance.
-_TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], dtype=float)
+_SCREENED, _SHORTLIST, _GENERATIONS = 200, 32, 20
+# Errors of execution in opposite pairs, with unit covariance. Their sizes differ, or the search would find
+# shots that happen to work at one size of error and at no other.
+_HALF = np.sqrt(4) * np.linalg.qr(np.array([[7, 1, 3], [4, -6, -1], [1, 3, -7], [-2, 4, 4]]))[0]
+_ERRORS = np.kron(_HALF, [[1], [-1]])
 # How far, in metres, the kernel's median may be from the full twin's for it to be used.
 _AGREEMENT = 0.003
 
@@ -40,7 +42,10 @@ def executed(touch: Floats, velocity: Floats, errors: Floats) -> tuple[Floats, F
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """`time` is when the cost looks at the body. With one time, it sees only where the body rests."""
+    """`time` is when the cost looks at the body. With one time, it sees only where the body rests.
+
+    `target` is the x and y that the cost is about, if any; it only speeds the search up.
+    """
 
     scene: Scene
     cost: Cost
@@ -48,18 +53,23 @@ class Search:
     max_speed: float
     noise: Noise
     threads: int | None
+    target: Floats | None = None
+
+    @property
+    def _slowest(self) -> float:
+        return min(_SLOWEST, self.max_speed / 2)
 
     def _spread(self, number: int, rng: np.random.Generator) -> Floats:
         """Shots that fill their range evenly: Roberts' additive sequence, from a random offset."""
         unit = (rng.random(3) + np.outer(np.arange(number), 1.2207440846 ** -np.arange(1.0, 4))) % 1
-        slowest = min(_SLOWEST, self.max_speed / 2)
         return np.asarray(
-            [-np.pi, -_STEEPEST, slowest] + unit * [2 * np.pi, 2 * _STEEPEST, self.max_speed - slowest]
+            [-np.pi, -_STEEPEST, self._slowest]
+            + unit * [2 * np.pi, 2 * _STEEPEST, self.max_speed - self._slowest]
         )
 
     def _simulators(self, rng: np.random.Generator) -> tuple[Simulator, Simulator]:
-        """For the twin's own values, and for four draws of them."""
-        scene, under = self.scene, draws(self.scene.twin, len(_TETRAHEDRON))
+        """For the twin's own values, and for draws of them."""
+        scene, under = self.scene, draws(self.scene.twin, len(_ERRORS))
         full, probes = FullTwin(scene, [{}], self.time, self.threads), self._spread(12, rng)
         if list(self.time) == [DURATION] and (kernel := planar_kernel(scene, [{}])):
             shots = executed(*scene.aim(probes), np.zeros((1, 3)))
@@ -72,28 +82,34 @@ class Search:
         costs = self.cost(simulator.run(*executed(*self.scene.aim(shots), errors * self.noise)))
         return np.asarray(np.nan_to_num(costs, nan=1e9, posinf=1e9).reshape(len(shots), -1).mean(axis=1))
 
+    def _screen(self, simulator: Simulator, rng: np.random.Generator) -> Floats:
+        """Shots from all sides, the best first."""
+        shots, exact = self._spread(_SCREENED * (3 if self.target is None else 1), rng), np.zeros((1, 3))
+        if self.target is not None:
+            # A slide grows as the square of the speed, so two tries give each shot about the right one.
+            start, shots[:, 2] = self.scene.data.xpos[self.scene.body, :2], 0.6 * self.max_speed
+            for _ in range(2):
+                rests = simulator.run(*executed(*self.scene.aim(shots), exact)).pose[:, -1, :2]
+                slid = np.nan_to_num(np.linalg.norm(rests - start, axis=1)) + 1e-6
+                wanted = shots[:, 2] * np.sqrt(np.linalg.norm(self.target - start) / slid)
+                shots[:, 2] = np.clip(wanted, self._slowest, self.max_speed)
+        return shots[np.argsort(self.mean_cost(simulator, shots, exact), kind="stable")]
+
     def finalists(self, starts: int, rng: np.random.Generator) -> tuple[Floats, str]:
         """The best shot near each of the best few that differ, and what simulated them."""
         nominal, varied = self._simulators(rng)
+
+        def robust_cost(shots: Floats) -> Floats:
+            # In millimetres, so that leaving the bounds, which costs its square in widths, is cheap.
+            return 1e3 * self.mean_cost(varied, shots, _ERRORS)
+
+        ranked = self._screen(nominal, rng)[:_SHORTLIST]
+        ranked = ranked[np.argsort(robust_cost(ranked), kind="stable")]
+        bounds = np.array([-np.inf, -_STEEPEST, self._slowest]), np.array([np.inf, _STEEPEST, self.max_speed])
         found: list[Floats] = []
-        shots = self._spread(_SCREENED, rng)
-        ranked = shots[np.argsort(self.mean_cost(nominal, shots, np.zeros((1, 3))), kind="stable")]
-        low = np.array([-np.inf, -_STEEPEST, min(_SLOWEST, self.max_speed / 2)])
-        high, widths = (
-            np.array([np.inf, _STEEPEST, self.max_speed]),
-            np.array([0.1, 0.15, 0.06 * self.max_speed]),
-        )
         while len(found) < starts and len(ranked):
-            solution = evolve(
-                # In millimetres, so that leaving the bounds, which costs its square in widths, is cheap.
-                lambda x: 1e3 * self.mean_cost(varied, x, _TETRAHEDRON),
-                ranked[0],
-                widths,
-                (low, high),
-                rng=rng,
-                generations=_GENERATIONS,
-            )
-            found.append(solution.x)
+            widths = np.array([0.08, 0.15, 0.05 * ranked[0, 2]])
+            found.append(evolve(robust_cost, ranked[0], widths, bounds, rng=rng, generations=_GENERATIONS).x)
             apart = ranked - ranked[0]
-            ranked = ranked[(np.abs(wrap(apart[:, 0])) > 0.25) | (np.abs(apart[:, 1]) > 0.5)]
+            ranked = ranked[(np.abs(wrap(apart[:, 0])) > 0.15) | (np.abs(apart[:, 1]) > 0.5)]
         return np.array(found), varied.name
