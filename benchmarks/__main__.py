@@ -11,14 +11,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Show figures beside targets.")
     parser.add_argument("names", choices=NAMES, nargs="+")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", default="", help="run only the part of this name")
+    parser.add_argument("--only", nargs="+", help="run only the parts of these names")
     arguments = parser.parse_args()
     title = " and ".join(arguments.names)
     if not DATA.is_dir():
         print(f"{title}: skipped, as the recordings are not at {DATA}.")
         return 0
     parts = {k: v for name in arguments.names for k, v in import_module(f"benchmarks.{name}").PARTS.items()}
-    if not (chosen := [part for name, part in parts.items() if arguments.only in ("", name)]):
+    if not (chosen := [part for name, part in parts.items() if name in (arguments.only or parts)]):
         parser.error(f"no such part; choose from {', '.join(parts)}")
     return report(title, (figure for part in chosen for figure in part(arguments.seed)))
 

@@ -58,7 +58,9 @@ class Subject:
 
     def through_mjx(self, engine: carom.Twin) -> carom.Twin:
         kept = {k: v for k, v in engine.parameters.items() if not k.startswith((self.pair, "option."))}
-        kept |= {k: v for k, v in engine.parameters.items() if k == f"{self.pair}.margin"}
+        # MJX has no margin for meshes.
+        if not engine.model.nmesh:
+            kept |= {k: v for k, v in engine.parameters.items() if k == f"{self.pair}.margin"}
         found = encounters(self.twin, self.bench.layout, [unit.whole for unit in self.units], self.pairs)
         return mjx.identify(
             self.bench.twin.with_parameters(kept), self.pair, [self._recording(e.clip) for e in found[:12]]

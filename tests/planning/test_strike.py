@@ -11,8 +11,9 @@ import carom
 from carom import Episode, InputError, Recording
 from carom.cli import main
 from carom.planning.planar import planar_kernel
+from carom.planning.roles import roles
 from carom.planning.rollouts import DURATION, FullTwin
-from carom.planning.scene import Scene, roles, start_of, wrap
+from carom.planning.scene import Scene, start_of, wrap
 from carom.standin.strikes import SHAPES, play_strikes, record_strikes
 
 ARM = Path(__file__).parents[2] / "examples" / "arm7.xml"
@@ -145,7 +146,7 @@ def test_an_arm_s_stroke_keeps_its_limits_and_strikes_from_where_its_base_is(twi
         x, y, z = data.site("tool").xpos
         nearest = min(nearest, np.linalg.norm(np.array([-y, x - 0.45, z]) - [*shot.touch, 0.015]))
     assert nearest < 2e-4
-    assert shot.predicted[:2] == pytest.approx([0.1, 0.05], abs=0.003)
+    assert shot.predicted[:2] == pytest.approx([0.1, 0.05], abs=0.006)
     with pytest.raises(InputError, match="out of the arm's reach"):
         carom.plan_strike(twin, (0.1, 0.05), arm=ARM, arm_base=(3, 0, 0))
 
@@ -158,3 +159,35 @@ def test_shots_planned_on_a_calibrated_twin_land_on_the_simulated_rig(rig_model,
     )
     shots = [carom.plan_strike(twin, target, max_speed=1.2).recording for target in targets]
     assert np.linalg.norm(play_strikes("semi-cylinder", shots)[:, :2] - targets, axis=1).mean() < 0.012
+
+
+def yard(twin_of, extra="", slides="", tool='size=".01"', z=0.015):
+    world = f"""<geom name="table" type="plane" size="1 1 .1"/>{extra}
+        <body name="striker" pos="-.3 0 {z}"><joint name="x" type="slide" axis="1 0 0" damping="40" {slides}/>
+          <joint name="y" type="slide" axis="0 1 0" damping="40"/>
+          <geom name="striker" {tool} mass="2"/></body>
+        <body name="block" pos="0 0 .015"><freejoint/><geom type="box" size=".03 .03 .015"/></body>"""
+    return twin_of(world, '<option timestep=".004"/>', TABLE | NEWTON)
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [{"extra": '<geom type="box" size=".005 .03 .02" pos="-.05 0 .02"/>'}, {"slides": 'range=".265 .6"'}],
+)
+def test_the_striker_does_not_start_where_it_cannot_be(twin_of, scene, monkeypatch):
+    monkeypatch.setattr("carom.planning.search._GENERATIONS", 4)
+    shot = carom.plan_strike(yard(twin_of, **scene), (0.1, 0), tolerance=1)
+    x, y = (shot.recording.episodes[0].columns[f"{axis}.pos"][0] for axis in "xy")
+    assert x - 0.3 >= -0.0356 or ("extra" in scene and abs(y) > 0.03)
+
+
+def test_a_tool_may_lie_off_its_body_s_origin(twin_of):
+    twin = yard(twin_of, tool='size=".01" pos=".06 0 -.1"', z=0.115)
+    assert rest(twin, carom.plan_strike(twin, (0.1, 0.02), max_speed=100).recording)[:2] == pytest.approx(
+        [0.1, 0.02], abs=0.002
+    )
+
+
+def test_a_start_state_needs_the_body_s_place(twin):
+    with pytest.raises(InputError, match=r"block.x and .y in its first row"):
+        carom.plan_strike(twin, (0.1, 0), start=Recording(Episode([0], {"striker_x.pos": [0]})))

@@ -1,6 +1,6 @@
 """The verb that plans a strike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from carom.errors import InputError
 from carom.files import PathLike, check_writable, staged
 from carom.planning.results import Rollouts, Shot
 from carom.planning.robot import Robot
+from carom.planning.roles import roles
 from carom.planning.rollouts import DURATION
-from carom.planning.scene import Scene, roles
+from carom.planning.scene import Scene
 from carom.planning.search import Cost, Search
 from carom.planning.strike import PATH_TIMES, distance_to, plan
 from carom.recording import Recording, read_recordings
@@ -22,6 +23,8 @@ from carom.replay.columns import match
 from carom.replay.trials import from_first_row
 from carom.report.shot import draw
 from carom.twin import Twin, open_twin
+
+_STILL = 0.01
 
 
 def _numbers(name: str, value: ArrayLike, form: str, *, low: float = -1e6, high: float = 1e6) -> Floats:
@@ -35,15 +38,40 @@ def _numbers(name: str, value: ArrayLike, form: str, *, low: float = -1e6, high:
     return numbers
 
 
-def _start(twin: Twin, start: PathLike | Recording | None) -> Floats:
+def _start(twin: Twin, body: int, start: PathLike | Recording | None) -> tuple[Floats, list[str]]:
+    """qpos at the start, and notes on it."""
+    model, name = twin.model, twin.model.body(body).name
     if start is None:
-        return np.array(twin.model.qpos0)
+        pose = model.jnt_qposadr[model.body_jntadr[body]] + np.arange(7)
+        elsewhere = model.nkey and not np.allclose(model.key_qpos[0, pose], model.qpos0[pose], atol=1e-3)
+        note = (
+            f"{name!r} starts from its pose in the model, not from its keyframe's. Give another with --start."
+        )
+        return np.array(model.qpos0), [note] * bool(elsewhere)
     recording, *others = read_recordings(start)
-    layout = match(twin, [recording])[0]
-    trial = from_first_row(layout, recording, recording.episodes[0])
-    if others or not np.isfinite(trial.seen[0]).any():
-        raise InputError(f"{recording.name}: is no start state. Give one file with a pose in row one.")
-    return trial.qpos
+    (layout, notes), episode = match(twin, [recording]), recording.episodes[0]
+    first = {column: values[0] for column, values in episode.columns.items() if np.isfinite(values[0])}
+    if others or not {f"{name}.x", f"{name}.y"} <= first.keys():
+        raise InputError(
+            f"{recording.name}: is no start state. Give one file with {name}.x and .y in its first row."
+        )
+    if any(abs(first.get(f"{name}.{rate}", 0)) > _STILL for rate in ("vx", "vy", "vz")):
+        notes.append(f"{name!r} is moving in {recording.name}, but the shot is planned for it at rest.")
+    return from_first_row(layout, recording, episode).qpos, notes
+
+
+def _notes(scene: Scene, shot: Shot, has_arm: bool) -> Iterator[str]:
+    if not (scene.twin.calibration or {}).get("samples"):
+        yield "The twin has no calibration, so the miss counts only the execution noise."
+    if scene.is_driven and not has_arm:
+        yield "The striker is driven, so the shot is its path, in the frame that it was recorded in."
+    if shot.speed > _STILL:
+        yield f"The body is not at rest: it still moves at {shot.speed:.2f} m/s after {DURATION:g} s."
+
+
+def _miss(cost: Cost, shot: Shot) -> float:
+    """Of the shot as planned, without noise."""
+    return float(cost(Rollouts(np.array([DURATION]), shot.predicted[None, None], np.array([shot.speed])))[0])
 
 
 def _robot(
@@ -124,6 +152,8 @@ def plan_strike(
     check_options(seed, threads)
     if (target is None) == (cost is None) or (target is None and yaw is not None):
         raise InputError("Give either a target, with or without a yaw, or a cost function.")
+    if arm is None and (tool is not None or arm_base is not None):
+        raise InputError("A tool or a base was given for an arm, but no arm. Give its model with --arm.")
     goal = [] if target is None else _numbers("target", target, "X,Y in metres").tolist()
     goal += [] if yaw is None else _numbers("yaw", yaw, "an angle in radians").tolist()
     fastest = float(_numbers("top speed", max_speed, "a speed from 0.01 to 100 m/s", low=0.01, high=100)[0])
@@ -138,7 +168,8 @@ def plan_strike(
     struck, striking = roles(twin, body, striker)
     if arm is not None:
         twin = replace(twin._driving(twin.model.body(striking).name), _calibration=twin.calibration)
-    scene = Scene(twin, struck, striking, _start(twin, start))
+    qpos, notes = _start(twin, struck, start)
+    scene = Scene(twin, struck, striking, qpos)
     robot = (
         None
         if arm is None
@@ -148,21 +179,19 @@ def plan_strike(
     search = Search(
         scene, measure, time, fastest, (sideways, angle, share), threads, np.array(goal[:2]) if goal else None
     )
-    shot = replace(plan(search, 3 if len(goal) == 2 else 6, robot, seed), target=tuple(goal) or None)
-
-    if (
-        goal
-        and not (miss := measure(Rollouts(time, shot.predicted[None, None], np.zeros(1)))[0]) <= tolerance
-    ):
+    shot = plan(search, 3 if len(goal) == 2 else 6, robot, seed)
+    if goal and not _miss(measure, shot) <= tolerance:
+        # Good shots can lie in narrow places, so look harder before giving up.
+        shot = min(
+            shot, plan(replace(search, breadth=4), 6, robot, seed), key=lambda each: _miss(measure, each)
+        )
+    shot = replace(shot, target=tuple(goal) or None, notes=(*notes, *_notes(scene, shot, arm is not None)))
+    if goal and not (miss := _miss(measure, shot)) <= tolerance:
         x, y, heading = shot.predicted
         raise InputError(
             f"{twin.name}: the target is out of reach. The best shot rests {1e3 * miss:.0f} mm from it, at "
             f"({x:.3f}, {y:.3f}) with heading {heading:.2f}. "
             "Raise --max-speed or --tolerance, or move the target."
-        )
-    if not (twin.calibration or {}).get("samples"):
-        shot = replace(
-            shot, notes=("The twin has no calibration, so the miss counts only the execution noise.",)
         )
     if out is not None:
         with staged(Path(out).with_suffix(".svg"), overwrite=overwrite) as drawing:

@@ -98,19 +98,18 @@ class PlanarKernel:
 
     name = "planar kernel"
 
-    def __init__(self, scenes: Sequence[Scene], tables: Sequence[tuple[Floats, Floats]], tool: int) -> None:
+    def __init__(self, scenes: Sequence[Scene], tables: Sequence[tuple[Floats, Floats]]) -> None:
         first, networks = scenes[0], scenes[0].twin._networks
         self._rows, self._outlines = (np.array(part) for part in zip(*tables, strict=True))
         self._base = networks[BASE].flat() if BASE in networks else np.zeros(0)
         self._centres = np.array([scene.data.subtree_com[scene.body, :2] for scene in scenes])
-        self._tool = (first.data.geom_xpos[tool] - first.data.xpos[first.striker])[:2]
         self._origin = first.data.xpos[first.body, :2]
         self._heading = heading(first.data.xquat[first.body], first.twin.model.body_quat[first.body])
 
     def run(self, place: Floats, velocity: Floats) -> Rollouts:
         centres, end = np.resize(self._centres, place.shape), np.empty((len(place), 4))
         coast = RUN_UP / np.linalg.norm(velocity, axis=1) + FOLLOW_THROUGH
-        shots = np.ascontiguousarray(np.column_stack([place + self._tool - centres, velocity, coast]))
+        shots = np.ascontiguousarray(np.column_stack([place - centres, velocity, coast]))
         _native.planar(self._base, self._rows, self._outlines, shots, end)
         origin = (centres + end[:, :2]) @ [1, 1j] + (self._origin - centres) @ [1, 1j] * np.exp(
             1j * end[:, 2]
@@ -125,4 +124,4 @@ def planar_kernel(scene: Scene, under: Sequence[Draw]) -> PlanarKernel | None:
         return None
     scenes = [replace(scene, twin=scene.twin.with_parameters(draw)) if draw else scene for draw in under]
     tables = [found for each in scenes if (found := _tables(each, *geoms))]
-    return PlanarKernel(scenes, tables, geoms[1]) if len(tables) == len(scenes) else None
+    return PlanarKernel(scenes, tables) if len(tables) == len(scenes) else None

@@ -29,9 +29,10 @@ class Shot:
 
     Attributes:
         recording: What to play: the start state, a driven striker's path, or an arm's joint trajectory.
-        touch, velocity: Where the striker's origin is as it touches, and its velocity at the start.
+        touch, velocity: Where the striker's centre is as it touches, and its velocity at the start.
         target: x, y and perhaps a heading; None for a cost function.
         predicted: The body's x, y and heading at rest.
+        speed: The speed that the body still has then, if it does not come to rest in time.
         miss: The mean distance of that rest from the target, over the twin's uncertainty and the execution
             noise; or the mean of the cost function.
         miss_95: What 95 % of such shots stay within.
@@ -46,6 +47,7 @@ class Shot:
     velocity: Floats
     target: tuple[float, ...] | None
     predicted: Floats
+    speed: float
     miss: float
     miss_95: float
     scatter: Floats
@@ -60,10 +62,10 @@ class Shot:
         return {key: plain(value) for key, value in vars(self).items() if key not in hidden}
 
     def __str__(self) -> str:
-        (x, y, heading), speed = self.predicted, float(self.velocity @ self.velocity) ** 0.5
+        (x, y, heading), pace = self.predicted, float(self.velocity @ self.velocity) ** 0.5
         expected = f"miss: {1e3 * self.miss:.1f} mm, and under {1e3 * self.miss_95:.1f} mm in 95 % of shots"
         lines = [
-            f"Strike at ({self.touch[0]:.4f}, {self.touch[1]:.4f}) m, at {speed:.3f} m/s.",
+            f"Strike at ({self.touch[0]:.4f}, {self.touch[1]:.4f}) m, at {pace:.3f} m/s.",
             f"Predicted rest: ({x:.4f}, {y:.4f}) m, heading {heading:.3f} rad.",
             f"Predicted {expected if self.target else f'cost: {self.miss:.4g}'}.",
         ]

@@ -6,17 +6,19 @@ from functools import cached_property
 import mujoco
 import numpy as np
 
-from carom.arrays import Floats, Ints
-from carom.errors import InputError, nearest
+from carom.arrays import Bools, Floats, Ints
+from carom.errors import InputError
 from carom.twin import Twin, rotations
 from carom.twin.driving import driven_dofs
-from carom.twin.pairs import Pair, nearest_points, pairs_between
+from carom.twin.pairs import Pair, can_touch, nearest_points, pairs_between
 from carom.twin.quantities import is_free
 
 # How far behind the touch the striker starts, in metres.
 RUN_UP = 0.005
 # A driven striker keeps its speed this long after the touch, and then brakes at this rate.
 FOLLOW_THROUGH, BRAKING = 0.005, 5.0
+# How deep a body at rest may lie in a soft contact, in metres.
+_SINKING = 5e-4
 _BEARINGS = np.linspace(-np.pi, np.pi, 181)
 
 
@@ -30,39 +32,9 @@ def wrap(angle: Floats) -> Floats:
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
-def _named(model: mujoco.MjModel, twin: str, name: str, allowed: list[int], role: str) -> int:
-    names = {model.body(body).name: body for body in allowed}
-    if name not in names:
-        raise InputError(
-            f"{twin}: {name!r} cannot be the {role}. The nearest that can: {nearest(name, names)}."
-        )
-    return names[name]
-
-
-def roles(twin: Twin, body: str | None, striker: str | None) -> tuple[int, int]:
-    """The struck body and the striker. Of several free bodies, the last is struck by the first that can."""
-    model, slide = twin.model, int(mujoco.mjtJoint.mjJNT_SLIDE)
-    free = [b for b in range(1, model.nbody) if is_free(model, b)]
-    sliding = [b for b in range(1, model.nbody) if (model.jnt_type[model.jnt_bodyid == b] == slide).any()]
-    driven = [model.body(name).id for name in twin._source.driven]
-    targets = [b for b in free if model.body(b).name not in (striker, "striker")]
-    if not targets:
-        raise InputError(f"{twin.name}: has no free body to strike. Give the object a <freejoint/>.")
-    struck = targets[-1] if body is None else _named(model, twin.name, body, free, "struck body")
-    able = [b for b in (*driven, *sliding, *free) if b != struck and pairs_between(model, b, struck)]
-    if not able:
-        raise InputError(
-            f"{twin.name}: has no striker that can touch {model.body(struck).name!r}. "
-            "Add the tool as a body on an x and a y slide; for a robot, then pass its model as --arm."
-        )
-    if striker is None:
-        return struck, next((b for b in able if model.body(b).name == "striker"), able[0])
-    return struck, _named(model, twin.name, striker, able, "striker")
-
-
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A shot is a row of: the bearing of the touch from the body, the angle to the normal, and the speed."""
+    """A shot is a row of: the side of the touch, from -π to π; the angle to the normal; and the speed."""
 
     twin: Twin
     body: int
@@ -103,19 +75,30 @@ class Scene:
         return dofs, model.jnt_qposadr[joints] + dofs - model.jnt_dofadr[joints], inverse
 
     @cached_property
+    def _tools(self) -> list[int]:
+        """The striker's geoms that can touch the body."""
+        welds = self.twin.model.body_weldid[self.twin.model.geom_bodyid]
+        return sorted({geom for pair in self.pairs for geom in pair if welds[geom] != self.body})
+
+    @cached_property
+    def tool(self) -> Floats:
+        """Their centre at the start. A striker's place is that of this point."""
+        return np.asarray(self.data.geom_xpos[self._tools].mean(axis=0))
+
+    @cached_property
     def height(self) -> float:
         """Of the striker: its own, unless it can rise and sink and is not level with the body."""
-        own, centre = float(self.data.xpos[self.striker, 2]), float(self.data.subtree_com[self.body, 2])
-        lifts = np.abs(self._slides[2][:, 2]).max() > 0.1 and not is_free(self.twin.model, self.striker)
-        return centre if lifts and not 0.3 * centre < own < 1.7 * centre else own
+        model, centre = self.twin.model, float(self.data.subtree_com[self.body, 2])
+        lifts = np.abs(self._slides[2][:, 2]).max() > 0.1 and not is_free(model, self.striker)
+        geoms = set(np.ravel(self.pairs)) - set(self._tools)
+        half = max(np.abs(self.data.geom_xmat[geom, 6:]) @ model.geom_aabb[geom, 3:] for geom in geoms)
+        return centre if lifts and abs(self.tool[2] - centre) > 0.7 * half else float(self.tool[2])
 
     def states(self, place: Floats, velocity: Floats) -> tuple[Floats, Floats]:
         """qpos and qvel with the striker at each place and velocity, shape (n, 2), and all else at rest."""
         (dofs, addresses, inverse), count = self._slides, len(place)
         qpos, qvel = np.tile(self.qpos, (count, 1)), np.zeros((count, self.twin.model.nv))
-        qpos[:, addresses] += (
-            np.c_[place, np.full(count, self.height)] - self.data.xpos[self.striker]
-        ) @ inverse.T
+        qpos[:, addresses] += (np.c_[place, np.full(count, self.height)] - self.tool) @ inverse.T
         qvel[:, dofs] = velocity @ inverse[:, :2].T
         return qpos, qvel
 
@@ -125,7 +108,10 @@ class Scene:
         model, data, rows = self.twin.model, mujoco.MjData(self.twin.model), []
         centre = self.data.subtree_com[self.body, :2]
         geoms = np.unique(self.pairs)
-        reach = (model.geom_rbound[geoms] + np.linalg.norm(model.geom_pos[geoms], axis=1)).sum() + 0.01
+        own = np.where(np.isin(geoms, self._tools)[:, None], self.tool[:2], centre)
+        reach = (
+            model.geom_rbound[geoms] + np.linalg.norm(self.data.geom_xpos[geoms, :2] - own, axis=1)
+        ).sum() + 0.01
         ways = np.c_[np.cos(_BEARINGS), np.sin(_BEARINGS)]
         (base, *units), radius = self.states(centre + np.eye(3)[:, 1:], np.zeros((3, 2)))[0], reach
         for way, along in zip(ways, ways @ (units - base), strict=True):
@@ -148,11 +134,39 @@ class Scene:
             rows.append(np.r_[centre + radius * way, normal, points[1, :2]])
         return np.array(rows)
 
+    @cached_property
+    def _sides(self) -> Floats:
+        """For each bearing, its mean with the normal's angle, so that corners get their share."""
+        normals = np.unwrap(np.arctan2(self.touches[:, 3], self.touches[:, 2]))
+        sides = _BEARINGS + np.r_[0, np.cumsum(np.abs(np.diff(normals)))]
+        return np.asarray((sides - sides[0]) / np.ptp(sides) * 2 * np.pi - np.pi)
+
     def aim(self, shots: Floats) -> tuple[Floats, Floats]:
         """The striker's place at the touch, and its velocity, each of shape (n, 2)."""
-        x, y, nx, ny = (np.interp(wrap(shots[:, 0]), _BEARINGS, column) for column in self.touches.T[:4])
+        x, y, nx, ny = (np.interp(wrap(shots[:, 0]), self._sides, column) for column in self.touches.T[:4])
         direction = np.arctan2(ny, nx) + shots[:, 1]
         return np.c_[x, y], shots[:, 2:] * np.c_[np.cos(direction), np.sin(direction)]
+
+    @cached_property
+    def _obstacles(self) -> list[Pair]:
+        """What else the striker can touch, but for a plane that it moves along."""
+        model, level = self.twin.model, self.data.geom_xmat[:, 8] > 0.999
+        others = np.flatnonzero(~(level & (model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)))).tolist()
+        pairs = {(min(tool, other), max(tool, other)) for tool in self._tools for other in others}
+        return sorted(pair for pair in pairs - set(self.pairs) if can_touch(model, pair))
+
+    def blocked(self, place: Floats) -> Bools:
+        """Whether the striker at each place is beyond the range of a slide, or inside something."""
+        model, (dofs, addresses, _) = self.twin.model, self._slides
+        qpos, joints = self.states(place, 0 * place)[0], model.dof_jntid[dofs]
+        low, high = np.where(model.jnt_limited[joints], model.jnt_range[joints].T, [[-np.inf], [np.inf]])
+        found = np.asarray(((qpos[:, addresses] < low) | (qpos[:, addresses] > high)).any(axis=1))
+        if self._obstacles:
+            data = mujoco.MjData(model)
+            found |= np.array(
+                [nearest_points(model, data, row, self._obstacles)[0] < -_SINKING for row in qpos]
+            )
+        return found
 
 
 def start_of(touch: Floats, velocity: Floats) -> Floats:

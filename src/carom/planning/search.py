@@ -16,13 +16,13 @@ from carom.planning.scene import Scene, start_of, wrap
 Cost = Callable[[Rollouts], Floats]
 Noise = tuple[float, float, float]
 
-_STEEPEST, _SLOWEST = np.radians(40), 0.05
-_SCREENED, _SHORTLIST, _GENERATIONS = 200, 32, 20
+_STEEPEST, _SLOWEST, _USUAL = np.radians(40), 0.05, 1.5
+_SCREENED, _SHORTLIST, _GENERATIONS = 256, 40, 20
 # Errors of execution in opposite pairs, with unit covariance. Their sizes differ, or the search would find
 # shots that happen to work at one size of error and at no other.
 _HALF = np.sqrt(4) * np.linalg.qr(np.array([[7, 1, 3], [4, -6, -1], [1, 3, -7], [-2, 4, 4]]))[0]
 _ERRORS = np.kron(_HALF, [[1], [-1]])
-# How far, in metres, the kernel's median may be from the full twin's for it to be used.
+# How far, in metres, the kernel may be from the full twin in three of four probes, to be used.
 _AGREEMENT = 0.003
 
 
@@ -54,6 +54,7 @@ class Search:
     noise: Noise
     threads: int | None
     target: Floats | None = None
+    breadth: int = 1
 
     @property
     def _slowest(self) -> float:
@@ -70,24 +71,30 @@ class Search:
     def _simulators(self, rng: np.random.Generator) -> tuple[Simulator, Simulator]:
         """For the twin's own values, and for draws of them."""
         scene, under = self.scene, draws(self.scene.twin, len(_ERRORS))
-        full, probes = FullTwin(scene, [{}], self.time, self.threads), self._spread(12, rng)
+        full, probes = FullTwin(scene, [{}], self.time, self.threads, hasty=True), self._spread(12, rng)
+        probes[:, 2] *= min(1, _USUAL / self.max_speed)
         if list(self.time) == [DURATION] and (kernel := planar_kernel(scene, [{}])):
             shots = executed(*scene.aim(probes), np.zeros((1, 3)))
             apart = np.linalg.norm((kernel.run(*shots).pose - full.run(*shots).pose)[:, 0, :2], axis=1)
-            if np.median(apart) < _AGREEMENT and (varied := planar_kernel(scene, under)):
+            if np.quantile(apart, 0.75) < _AGREEMENT and (varied := planar_kernel(scene, under)):
                 return kernel, varied
-        return full, FullTwin(scene, under, self.time, self.threads)
+        return full, FullTwin(scene, under, self.time, self.threads, hasty=True)
 
     def mean_cost(self, simulator: Simulator, shots: Floats, errors: Floats) -> Floats:
-        costs = self.cost(simulator.run(*executed(*self.scene.aim(shots), errors * self.noise)))
-        return np.asarray(np.nan_to_num(costs, nan=1e9, posinf=1e9).reshape(len(shots), -1).mean(axis=1))
+        aimed = self.scene.aim(shots)
+        costs = self.cost(simulator.run(*executed(*aimed, errors * self.noise)))
+        means = np.nan_to_num(costs, nan=1e9, posinf=1e9).reshape(len(shots), -1).mean(axis=1)
+        return np.asarray(means + 1e9 * self.scene.blocked(start_of(*aimed)))
 
     def _screen(self, simulator: Simulator, rng: np.random.Generator) -> Floats:
         """Shots from all sides, the best first."""
-        shots, exact = self._spread(_SCREENED * (3 if self.target is None else 1), rng), np.zeros((1, 3))
+        shots, exact = (
+            self._spread(_SCREENED * self.breadth * (3 if self.target is None else 1), rng),
+            np.zeros((1, 3)),
+        )
         if self.target is not None:
             # A slide grows as the square of the speed, so two tries give each shot about the right one.
-            start, shots[:, 2] = self.scene.data.xpos[self.scene.body, :2], 0.6 * self.max_speed
+            start, shots[:, 2] = self.scene.data.xpos[self.scene.body, :2], 0.6 * min(self.max_speed, _USUAL)
             for _ in range(2):
                 rests = simulator.run(*executed(*self.scene.aim(shots), exact)).pose[:, -1, :2]
                 slid = np.nan_to_num(np.linalg.norm(rests - start, axis=1)) + 1e-6
@@ -103,7 +110,7 @@ class Search:
             # In millimetres, so that leaving the bounds, which costs its square in widths, is cheap.
             return 1e3 * self.mean_cost(varied, shots, _ERRORS)
 
-        ranked = self._screen(nominal, rng)[:_SHORTLIST]
+        ranked = self._screen(nominal, rng)[: _SHORTLIST * self.breadth]
         ranked = ranked[np.argsort(robust_cost(ranked), kind="stable")]
         bounds = np.array([-np.inf, -_STEEPEST, self._slowest]), np.array([np.inf, _STEEPEST, self.max_speed])
         found: list[Floats] = []

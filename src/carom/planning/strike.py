@@ -50,7 +50,11 @@ def _episode(scene: Scene, touch: Floats, velocity: Floats) -> Episode:
     )
     rows = Player(twin._at_origin(), layout, 1).play([still], starts=starts[:, None])[:, 0]
     rows[1:, ~layout.driven_columns] = np.nan
-    return Episode(path[:, 0], {name: rows[:, place] for name, place in layout.columns.items()})
+    # A last row lets `simulate` run a path until the body rests.
+    time, rows = (
+        (np.r_[path[:, 0], DURATION], np.vstack([rows, rows[-1]])) if scene.is_driven else (path[:, 0], rows)
+    )
+    return Episode(time, {name: rows[:, place] for name, place in layout.columns.items()})
 
 
 def _shot(search: Search, judge: FullTwin, errors: Floats, row: Floats, robot: Robot | None) -> Shot | None:
@@ -76,6 +80,7 @@ def _shot(search: Search, judge: FullTwin, errors: Floats, row: Floats, robot: R
         velocity[0],
         None,
         rests[0],
+        float(rollouts.speed[0]),
         float(costs.mean()),
         float(np.quantile(costs, 0.95, method="higher")),
         rests[1:],
@@ -95,6 +100,12 @@ def plan(search: Search, starts: int, robot: Robot | None, seed: int) -> Shot:
     # An arm that cannot make the best shots may make slower ones.
     for share in (1.0, 0.75, 0.5) if robot else (1.0,):
         rows, screened_by = replace(search, max_speed=share * search.max_speed).finalists(starts, rng)
+        rows = rows[~scene.blocked(start_of(*scene.aim(rows)))]
+        if not len(rows):
+            raise InputError(
+                f"{scene.twin.name}: the body is out of reach of the striker, which would have to start "
+                "beyond the range of its slides or inside something. Move the body, or widen the ranges."
+            )
         if shots := [shot for row in rows if (shot := _shot(search, judge, errors, row, robot))]:
             return replace(min(shots, key=lambda shot: shot.miss), screened_by=screened_by)
     x, y = scene.data.xpos[scene.body, :2]
