@@ -38,9 +38,7 @@ def carom(capsys):
 
 
 def test_calibrate_then_gap_then_simulate(carom, folder):
-    result = carom(
-        "calibrate cart.xml logs --out cart.twin --budget 5 --fix rail.armature --fix cart.mass=2 --json"
-    )
+    result = carom("calibrate cart.xml logs --out cart.twin --fix rail.armature --fix cart.mass=2 --json")
     found = json.loads(result.out)
     assert "Fitting" in result.err
     assert found["parameters"]["rail.damping"].keys() >= {"value", "low", "high", "identified"}

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -186,3 +187,14 @@ def test_a_damaged_or_newer_twin_is_refused(twin, tmp_path, damage, message):
     damage(tmp_path / "a.twin")
     with pytest.raises(InputError, match=f"a.twin: .*{message}"):
         Twin.load(tmp_path / "a.twin")
+
+
+def test_a_twin_of_format_1_opens_whole_and_bounces_as_when_it_was_saved():
+    twin = Twin.load(Path(__file__).with_name("format_1"))
+    batch = twin.batch()
+    batch.qvel[0, [0, 5]] = 1, 30
+    batch.step(150)
+    assert twin._source.driven == ("bat",)
+    assert batch.qvel[0, :6] == pytest.approx(
+        [0.5946, 0.00326, 0.25847, -25.53899, 43.77108, 28.12024], abs=1e-3
+    )
