@@ -1,3 +1,4 @@
+import html
 import json
 import signal
 import subprocess
@@ -48,7 +49,7 @@ def test_calibrate_then_gap_then_simulate(carom, folder):
         "where": "rail",
         "share": pytest.approx(1, abs=0.02),
     }
-    assert found["verdict"] in (folder / "cart.twin" / "report.html").read_text()
+    assert html.escape(found["verdict"]) in (folder / "cart.twin" / "report.html").read_text()
     assert Twin.load("cart.twin").calibration["parameters"] == found["parameters"]
 
     assert json.loads(carom("gap cart.twin logs --json --seed 3").out)["overall"]["slide"]["mean"] < 2e-3
