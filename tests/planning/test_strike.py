@@ -152,11 +152,10 @@ def test_an_arm_s_stroke_keeps_its_limits_and_strikes_from_where_its_base_is(twi
 
 
 def test_shots_planned_on_a_calibrated_twin_land_on_the_simulated_rig(rig_model, calibrate):
-    twin, found = calibrate(rig_model("semi-cylinder"), record_strikes("semi-cylinder", 10, 0), seconds=15)
-    twin, targets = (
-        replace(twin, _calibration=found.to_dict()),
-        [(0.1, 0), (-0.07, 0.06), (0, -0.12), (0.05, 0.1)],
-    )
+    recordings = record_strikes("semi-cylinder", 10, 1)
+    twin, found = calibrate(rig_model("semi-cylinder"), recordings, seconds=15)
+    twin = replace(twin, _calibration=found.to_dict())
+    targets = [(0.1, 0), (-0.07, 0.06), (0, -0.12), (0.05, 0.1)]
     shots = [carom.plan_strike(twin, target, max_speed=1.2).recording for target in targets]
     assert np.linalg.norm(play_strikes("semi-cylinder", shots)[:, :2] - targets, axis=1).mean() < 0.012
 
